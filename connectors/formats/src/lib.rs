@@ -1,0 +1,1 @@
+//! Decoders for the files that loggers, radios and labs write.

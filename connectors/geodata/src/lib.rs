@@ -1,0 +1,1 @@
+//! Field boundaries and scenes, through GDAL.

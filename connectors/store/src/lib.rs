@@ -1,0 +1,1 @@
+//! Delta Lake tables and the journal.

@@ -1,0 +1,1 @@
+//! The learned spectral-spatial encoder.

@@ -1,0 +1,1 @@
+//! Antenna phases and permittivity from LoRa chirps.

@@ -1,0 +1,1 @@
+//! Soil properties from reflectance spectra.

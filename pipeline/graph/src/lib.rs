@@ -1,0 +1,1 @@
+//! The dataflow: functions from collections to collections.

@@ -1,0 +1,1 @@
+//! Epochs, loading, commits and tasks.

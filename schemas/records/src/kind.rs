@@ -1,0 +1,54 @@
+//! The kinds of input.
+
+use std::fmt;
+use std::str::FromStr;
+
+crate::record! {
+    /// A kind of input. Each has an inbox folder and a topic of its name.
+    #[derive(Copy)]
+    #[serde(rename_all = "kebab-case")]
+    pub enum Kind {
+        /// SigMF recordings of one LoRa packet.
+        Chirps,
+        /// Rows of VNIR voltages.
+        Vnir,
+        /// Rows from commercial moisture probes.
+        Probes,
+        /// Lab sheets.
+        Samples,
+        /// Satellite or airborne reflectance.
+        Scenes,
+    }
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Kind; 5] = [Kind::Chirps, Kind::Vnir, Kind::Probes, Kind::Samples, Kind::Scenes];
+
+    /// The name of the inbox folder, and the end of the topic's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Chirps => "chirps",
+            Kind::Vnir => "vnir",
+            Kind::Probes => "probes",
+            Kind::Samples => "samples",
+            Kind::Scenes => "scenes",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            format!("the kinds of input are {}", Kind::ALL.map(Kind::name).join(", "))
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! Records, units and rules: the vocabulary that every other crate shares.
+
+mod digest;
+mod farm;
+mod kind;
+mod node;
+mod property;
+mod rule;
+mod sample;
+mod spectrum;
+mod time;
+
+pub use digest::{Digest, Shared};
+pub use farm::{Curve, Field, Installation, LonLat, MoistureCurve, Placement};
+pub use kind::Kind;
+pub use node::{
+    Capture, Measurement, NodeId, NodeRecord, Phases, Probe, SampleType, VNIR_WAVELENGTHS_NM, Vnir,
+};
+pub use property::{Estimate, NODE_PROPERTIES, unit_of};
+pub use rule::{Limit, Rule};
+pub use sample::{Censored, DepthRange, Place, Sample};
+pub use spectrum::{Band, Library, Patch, Target};
+pub use time::{Day, Time};
+
+/// A float with the total order that dataflow records need. Never NaN: missing is `None`.
+pub type Real = ordered_float::OrderedFloat<f64>;
+
+/// Wraps a float for use in a record.
+pub const fn real(value: f64) -> Real {
+    ordered_float::OrderedFloat(value)
+}
+
+/// Defines types that can travel through the dataflow and be stored.
+///
+/// The calling crate must depend on `serde`.
+#[macro_export]
+macro_rules! record {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        $item
+    )*};
+}

@@ -1,0 +1,90 @@
+//! The settings in `farm.toml`.
+
+mod alerts;
+mod kafka;
+mod mapping;
+mod scenes;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+use soilflow_records::{Curve, Rule};
+
+pub use kafka::Kafka;
+pub use mapping::*;
+pub use scenes::*;
+
+/// The widest `pair_within`. A day is loaded with twice this margin on either side.
+pub const MAX_PAIR_WITHIN: Duration = Duration::from_secs(15 * 60);
+
+/// Why `farm.toml` cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidSettings(String);
+
+/// All of `farm.toml`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What the farm is called.
+    pub name: Option<String>,
+    /// The brokers, if the farm reads Kafka.
+    pub kafka: Kafka,
+    /// Defaults for buried nodes.
+    pub nodes: Nodes,
+    /// Where scenes may be read from, and where to look for new ones.
+    pub scenes: Scenes,
+    /// How to read files and topics that do not explain themselves.
+    pub mappings: Vec<Mapping>,
+    /// The alert rules.
+    #[serde(deserialize_with = "alerts::rules")]
+    pub alerts: Vec<Rule>,
+}
+
+/// The `[nodes]` section.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Nodes {
+    /// The curve for nodes that name none in `nodes.csv`.
+    pub curve: Option<Curve>,
+    /// How far apart a chirp and a VNIR row may be and still make one reading.
+    #[serde(deserialize_with = "duration")]
+    pub pair_within: Duration,
+}
+
+impl Default for Nodes {
+    fn default() -> Self {
+        Nodes { curve: None, pair_within: Duration::from_secs(5 * 60) }
+    }
+}
+
+impl Settings {
+    /// Reads and checks the text of `farm.toml`.
+    pub fn parse(text: &str) -> Result<Settings, InvalidSettings> {
+        // toml's own message quotes the line, which may hold a password.
+        let settings: Settings = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            InvalidSettings(format!("line {}: {}", before.split('\n').count(), error.message()))
+        })?;
+        settings.check().map_err(InvalidSettings)?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.nodes.pair_within > MAX_PAIR_WITHIN {
+            let most = humantime::format_duration(MAX_PAIR_WITHIN);
+            return Err(format!("pair_within may be {most} at most"));
+        }
+        self.kafka.check()?;
+        self.scenes.check()?;
+        self.mappings.iter().try_for_each(Mapping::check)
+    }
+}
+
+/// Reads a span of time such as `"90m"`.
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    humantime::parse_duration(&text).map_err(|_| {
+        serde::de::Error::custom(format!("{text:?} is not a span of time such as \"90m\" or \"2h\""))
+    })
+}
