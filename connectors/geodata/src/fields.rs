@@ -1,0 +1,195 @@
+//! The farm's field boundaries.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use gdal::vector::{Feature, FieldValue, LayerAccess, ToGdal};
+use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
+use geo::{Geometry, Intersects, MapCoords, MultiPolygon, Polygon, Validation};
+use serde_json::Value;
+use soilflow_records::Field;
+
+use crate::crs::{self, Projection};
+use crate::setup::{self, cause};
+
+/// South of this is Antarctica; north of it, nothing is farmed.
+const FARMED_LATITUDES: RangeInclusive<f64> = -60.0..=72.0;
+
+/// Why a file of boundaries cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FieldsError(String);
+
+/// Reads the fields in a GeoJSON, Shapefile, GeoPackage or KML file, in the file's order.
+///
+/// Features that share a name make one field.
+pub fn fields(path: &Path) -> Result<Vec<Field>, FieldsError> {
+    read(path).map_err(FieldsError)
+}
+
+fn read(path: &Path) -> Result<Vec<Field>, String> {
+    let dataset = open(path)?;
+    let mut fields: Vec<Field> = Vec::new();
+    let mut seen: BTreeMap<String, (usize, bool)> = BTreeMap::new();
+    let mut number = 0;
+    // A GeoPackage may also hold plain tables, such as the styles that QGIS saves.
+    for mut layer in dataset.layers().filter(|layer| layer.defn().geom_fields().next().is_some()) {
+        let projection = layer
+            .spatial_ref()
+            .filter(|system| !system.name().is_some_and(|name| name.starts_with("Undefined")))
+            .ok_or("the file states no CRS (a Shapefile's is in the .prj file beside it)".into())
+            .and_then(Projection::of);
+        for feature in layer.features() {
+            number += 1;
+            let projection = projection.as_ref().map_err(String::clone)?;
+            let name = ["field_id", "id", "name"].iter().find_map(|key| attribute(&feature, key));
+            let named = name.is_some();
+            let field_id = name.unwrap_or_else(|| number.to_string());
+            let index = match seen.entry(field_id.clone()) {
+                Entry::Occupied(entry) if named && entry.get().1 => entry.get().0,
+                Entry::Occupied(_) => {
+                    return Err(format!(
+                        "feature {field_id} has no name, and another is named {field_id:?}: \
+                         give each a field_id"
+                    ));
+                }
+                Entry::Vacant(entry) => {
+                    let boundary = MultiPolygon::new(Vec::new());
+                    fields.push(Field { field_id, crop: None, land_use: None, boundary });
+                    entry.insert((fields.len() - 1, named)).0
+                }
+            };
+            let field = &mut fields[index];
+            extend(field, &feature, projection)
+                .map_err(|reason| format!("field {:?}: {reason}", field.field_id))?;
+        }
+    }
+    Ok(fields)
+}
+
+fn open(path: &Path) -> Result<Dataset, String> {
+    setup::init();
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let unreadable = |error| format!("the file cannot be read: {error}");
+    // GDAL gives some names a meaning of their own; it never does so to the path of a real file.
+    let path = path.canonicalize().map_err(unreadable)?;
+    let drivers: &[&str] = match extension.as_str() {
+        "geojson" | "json" => {
+            check_geojson(&std::fs::read_to_string(&path).map_err(unreadable)?)?;
+            &["GeoJSON"]
+        }
+        "shp" => &["ESRI Shapefile"],
+        "gpkg" => &["GPKG"],
+        "kml" => &["LIBKML", "KML"],
+        _ => return Err("boundaries must be a .geojson, .shp, .gpkg or .kml file".into()),
+    };
+    let options = DatasetOptions {
+        open_flags: GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR,
+        allowed_drivers: Some(drivers),
+        ..DatasetOptions::default()
+    };
+    Dataset::open_ex(&path, options)
+        .map_err(|error| format!("not a readable .{extension} file: {}", cause(&error)))
+}
+
+/// GDAL would fetch a linked CRS, and takes an unknown one for WGS 84.
+fn check_geojson(text: &str) -> Result<(), String> {
+    let document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| format!("not valid JSON: {error}"))?;
+    let mut pending = vec![&document];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Array(items) => pending.extend(items.iter().filter(|item| item.is_object())),
+            Value::Object(members) => {
+                for (key, member) in members {
+                    if key.eq_ignore_ascii_case("crs") && member.is_object() {
+                        let name = member["properties"]["name"].as_str();
+                        let name = name.filter(|_| member["type"] == "name");
+                        Projection::named(name.ok_or("`crs` must give a name, as EPSG:32633")?)?;
+                    } else if key != "properties" {
+                        pending.push(member);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The first value that is not blank among the attributes with a name, in any letter case.
+fn attribute(feature: &Feature, key: &str) -> Option<String> {
+    feature.fields().filter(|(name, _)| name.eq_ignore_ascii_case(key)).find_map(|(_, value)| {
+        let text = match value? {
+            FieldValue::StringValue(text) => text.trim().to_owned(),
+            FieldValue::IntegerValue(number) => number.to_string(),
+            FieldValue::Integer64Value(number) => number.to_string(),
+            FieldValue::RealValue(number) => number.to_string(),
+            _ => return None,
+        };
+        (!text.is_empty()).then_some(text)
+    })
+}
+
+/// Adds a feature's polygons and attributes to its field.
+fn extend(field: &mut Field, feature: &Feature, projection: &Projection) -> Result<(), String> {
+    for (key, known) in [("crop", &mut field.crop), ("land_use", &mut field.land_use)] {
+        match (&*known, attribute(feature, key)) {
+            (Some(first), Some(second)) if *first != second => {
+                return Err(format!("its parts differ in {key}: {first:?} and {second:?}"));
+            }
+            (None, value) => *known = value,
+            _ => {}
+        }
+    }
+    let shape = feature.geometry().filter(|shape| !shape.is_empty());
+    let mut shape = shape.ok_or("it has no geometry")?.clone();
+    shape.flatten_to_2d();
+    let not_polygon = || format!("it is a {}, not a polygon", shape.geometry_name());
+    for polygon in shape.to_geo().ok().and_then(polygons).ok_or_else(not_polygon)? {
+        let polygon = polygon.try_map_coords(|point| {
+            let degrees = projection.to_degrees(point)?;
+            if FARMED_LATITUDES.contains(&degrees.y) {
+                Ok(degrees)
+            } else if degrees == point {
+                Err(crs::swapped(point))
+            } else {
+                Err(format!("it lies at latitude {:.1}: is the CRS right?", degrees.y))
+            }
+        })?;
+        join(&mut field.boundary, polygon)?;
+    }
+    Ok(())
+}
+
+fn polygons(geometry: Geometry) -> Option<Vec<Polygon>> {
+    match geometry {
+        Geometry::Polygon(polygon) => Some(vec![polygon]),
+        Geometry::MultiPolygon(parts) => Some(parts.0),
+        Geometry::GeometryCollection(parts) => {
+            Some(parts.into_iter().map(polygons).collect::<Option<Vec<_>>>()?.concat())
+        }
+        _ => None,
+    }
+}
+
+/// Adds a polygon to a boundary, dissolving it into the parts that it touches.
+fn join(boundary: &mut MultiPolygon, polygon: Polygon) -> Result<(), String> {
+    let part = polygon.to_gdal().map_err(|error| cause(&error))?;
+    // GEOS decides, as it is quick on long rings; geo can say what is wrong.
+    if part.is_empty() || !part.is_valid() {
+        let fault = polygon.check_validation().err();
+        let fault = fault.map_or("it encloses no single area".into(), |fault| fault.to_string());
+        return Err(format!("its polygon is invalid: {fault}"));
+    }
+    if boundary.intersects(&polygon) {
+        let whole = boundary.to_gdal().ok().and_then(|whole| whole.union(&part));
+        let parts = whole.and_then(|whole| whole.to_geo().ok()).and_then(polygons);
+        boundary.0 = parts.ok_or("its parts cannot be joined")?;
+    } else {
+        boundary.0.push(polygon);
+    }
+    Ok(())
+}
