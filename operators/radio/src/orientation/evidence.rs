@@ -1,0 +1,117 @@
+//! How much likelier the packets are under a line than as random phases.
+
+use std::f64::consts::{PI, TAU};
+
+use soilflow_records::Placement;
+
+use super::line::{Line, Sighting};
+use crate::array::INDEX_RANGE;
+use crate::permittivity::TILT_SIGMA_RAD;
+use crate::vector::Vector;
+
+/// The chance that a packet's phases are false.
+const OUTLIER_RATE: f64 = 0.02;
+/// The chance that a node listed as upright is not.
+const FALSE_CLAIM_RATE: f64 = 0.01;
+/// How far a prior's response to moisture may be from the true one, as a fraction of it.
+const SLOPE_SIGMA: f64 = 0.35;
+/// The part of a prior's error that is new in each packet, as equally likely fractions of its sigma.
+const SCATTERS: [f64; 4] = [0.25, 0.5, 1.0, 2.0];
+/// The part that all of a node's packets share, as fractions of its sigma with their chances.
+const BIASES: [(f64, f64); 2] = [(1.0, 0.8), (3.0, 0.2)];
+/// A line whose √ε is further than this from the priors, on average and in sigmas, never settles.
+const MOST_BIAS: f64 = 4.0;
+
+/// The log of the Bayes factor, by Laplace's approximation over the line's four parameters.
+pub(super) fn log_odds(line: &Line, sightings: &[Sighting], placement: Placement) -> f64 {
+    let fitted = &line.orientation;
+    let (up, centre) = (Vector::from(fitted.up), Vector::from(fitted.centre));
+    let (up_variance, centre_variance) = (fitted.up_sigma_rad.powi(2), fitted.centre_sigma.powi(2));
+
+    let outliers = line.picks.iter().filter(|pick| pick.is_none()).count();
+    let closeness: f64 = line
+        .points(sightings)
+        .map(|(sighting, index)| {
+            let variance = sighting.aliases.sigma.powi(2);
+            let misfit = (index - centre).across(up).length().powi(2) / variance;
+            (sighting.aliases.cell_volume() / (TAU * variance)).ln() - misfit / 2.0
+        })
+        .sum();
+
+    let anywhere = 1.0 / (4.0 * PI);
+    let up_density = match placement {
+        Placement::Any => anywhere,
+        Placement::Upright => {
+            let variance = up_variance + TILT_SIGMA_RAD.powi(2);
+            let near_apex =
+                (-fitted.tilt_rad().powi(2) / (2.0 * variance)).exp() / (TAU * variance);
+            (1.0 - FALSE_CLAIM_RATE) * near_apex + FALSE_CLAIM_RATE * anywhere
+        }
+    };
+    // The horizontal part lies in the unit disc, whose edge the fit's own error blurs.
+    let blur = centre_variance + up_variance * centre.dot(centre);
+    let excess = (centre.across(up).length() - 1.0).max(0.0);
+    let snell = -(PI * (1.0 + 2.0 * blur)).ln() - excess.powi(2) / (2.0 * blur);
+    let occam = (TAU * up_variance * up_density).ln() + (TAU * centre_variance).ln();
+
+    closeness + outliers as f64 * OUTLIER_RATE.ln() + snell + occam + heights(line, sightings)
+}
+
+/// Whether the line's √ε is near the priors on average.
+pub(super) fn fits_priors(line: &Line, sightings: &[Sighting]) -> bool {
+    let errors = prior_errors(line, sightings);
+    errors.iter().map(|error| error.sigmas).sum::<f64>().abs() <= MOST_BIAS * errors.len() as f64
+}
+
+struct PriorError {
+    /// The prior less the line's √ε, over `sigma`.
+    sigmas: f64,
+    /// The line's √ε less that at its centre, over `sigma`.
+    lever: f64,
+    sigma: f64,
+}
+
+fn prior_errors(line: &Line, sightings: &[Sighting]) -> Vec<PriorError> {
+    let middle = Vector::from(line.orientation.centre).length();
+    line.points(sightings)
+        .filter_map(|(sighting, index)| {
+            let prior = sighting.prior?;
+            Some(PriorError {
+                sigmas: (prior.sqrt_permittivity.0 - index.length()) / prior.sigma.0,
+                lever: (index.length() - middle) / prior.sigma.0,
+                sigma: prior.sigma.0,
+            })
+        })
+        .collect()
+}
+
+/// The log density of the packets' places along the line.
+///
+/// A prior's error is a bias, a wrong slope and scatter. Many packets therefore do not average the
+/// bias away, yet they do show whether the soil got wetter or drier, which tells up from down.
+fn heights(line: &Line, sightings: &[Sighting]) -> f64 {
+    let errors = prior_errors(line, sightings);
+    let without_prior = line.points(sightings).count() - errors.len();
+    let sum = |term: fn(&PriorError) -> f64| errors.iter().map(term).sum::<f64>();
+    let count = errors.len() as f64;
+    let (e, ee) = (sum(|p| p.sigmas), sum(|p| p.sigmas * p.sigmas));
+    let (l, ll, le) = (sum(|p| p.lever), sum(|p| p.lever * p.lever), sum(|p| p.lever * p.sigmas));
+
+    let mut density = 0.0;
+    for scatter in SCATTERS {
+        for (bias, chance) in BIASES {
+            // The marginal likelihood of a ridge regression of the error on 1 and the lever.
+            let ridges = [(scatter / bias).powi(2), (scatter / SLOPE_SIGMA).powi(2)];
+            let (a, d) = (count + ridges[0], ll + ridges[1]);
+            let determinant = a * d - l * l;
+            let explained = (d * e * e - 2.0 * l * e * le + a * le * le) / determinant;
+            let log_density = -(ee - explained) / (2.0 * scatter * scatter)
+                - count * (scatter * TAU.sqrt()).ln()
+                - (determinant / (ridges[0] * ridges[1])).ln() / 2.0;
+            density += chance / SCATTERS.len() as f64 * log_density.exp();
+        }
+    }
+    density.ln()
+        - sum(|p| p.sigma.ln())
+        - without_prior as f64 * (INDEX_RANGE.end() - INDEX_RANGE.start()).ln()
+}
