@@ -1,1 +1,61 @@
 //! The tables that users query.
+//!
+//! A table is one `table!` and one line in `registry!`. One generic sink writes them all.
+
+mod column;
+mod fields;
+mod logs;
+mod nodes;
+mod table;
+
+use arrow::record_batch::RecordBatch;
+use soilflow_records::{Day, NodeId};
+
+pub use column::Column;
+pub use fields::{FieldEstimate, Latest, Model, SampleRow, SceneRow, Spectrum};
+pub use logs::{Observation, Reject};
+pub use nodes::{Alert, NodeEstimate, PhasesRow, Reading};
+pub use table::{Layout, Table};
+
+macro_rules! registry {
+    ($($table:ident),* $(,)?) => {
+        soilflow_records::record! {
+            /// A row of any table that is derived from the journal.
+            #[allow(missing_docs)]
+            pub enum Row { $($table($table)),* }
+        }
+
+        impl Row {
+            /// The name of the row's table.
+            pub fn table(&self) -> &'static str {
+                match self { $(Row::$table(_) => $table::NAME),* }
+            }
+
+            /// See [`Table::node_day`].
+            pub fn node_day(&self) -> Option<(NodeId, Day)> {
+                match self { $(Row::$table(row) => row.node_day()),* }
+            }
+        }
+
+        /// Every derived table, with the function that picks its rows out of a mixed list.
+        pub fn derived() -> Vec<(Layout, fn(&[Row]) -> RecordBatch)> {
+            vec![$(($table::layout(), |rows| {
+                let own = rows.iter().filter_map(|row| match row {
+                    Row::$table(row) => Some(row),
+                    _ => None,
+                });
+                $table::batch(&own.collect::<Vec<_>>())
+            })),*]
+        }
+    };
+}
+
+registry! {
+    PhasesRow, Reading, NodeEstimate, SampleRow, SceneRow, Spectrum, FieldEstimate, Model, Alert,
+    Reject, Latest,
+}
+
+/// Every table: the derived ones and the journal.
+pub fn layouts() -> Vec<Layout> {
+    derived().into_iter().map(|(layout, _)| layout).chain([Observation::layout()]).collect()
+}

@@ -1,0 +1,162 @@
+//! The `observations` table: the one commit point, from which all else is derived.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::Int64Type;
+use soilflow_records::{NodeId, Time};
+use soilflow_tables::{Observation, Table};
+
+use crate::files::{self, Fetched};
+use crate::{DataFile, DeltaLog, Storage};
+
+/// An entry that was read back.
+pub struct Entry {
+    /// As in [`Observation`].
+    pub sequence: i64,
+    /// As in [`Observation`].
+    pub epoch: i64,
+    /// As in [`Observation`].
+    pub key: Option<String>,
+    body: String,
+}
+
+impl Entry {
+    /// Decodes the body.
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body)
+            .with_context(|| format!("cannot read entry {} of the table observations", self.sequence))
+    }
+}
+
+/// The journal, open for writing.
+pub struct Journal(DeltaLog);
+
+impl Journal {
+    /// Opens the journal, and creates it if need be.
+    pub fn open(storage: &Storage) -> Result<Journal> {
+        DeltaLog::open(storage, &Observation::layout()).map(Journal)
+    }
+
+    /// Commits one epoch's entries, all or none.
+    pub fn append(&mut self, epoch: i64, entries: &[Observation]) -> Result<()> {
+        let batch = Observation::batch(&entries.iter().collect::<Vec<_>>());
+        let new = files::write(&self.0.storage, &self.0.layout, &batch)?;
+        self.0.commit(&[], new, Some(epoch))
+    }
+
+    /// Merges small files, and drops bookkeeping that a later entry has replaced.
+    pub fn compact(&mut self) -> Result<()> {
+        self.0.compact(self.0.epoch(), |batch| {
+            let (keys, sequences) = (batch["key"].as_string::<i32>(), batch["sequence"].as_primitive::<Int64Type>());
+            let entries = || keys.iter().zip(sequences.values());
+            let mut newest = HashMap::new();
+            for (key, sequence) in entries().filter_map(|(key, sequence)| Some((key?, sequence))) {
+                newest.entry(key).and_modify(|seen| *seen = sequence.max(*seen)).or_insert(sequence);
+            }
+            let stays = entries().map(|(key, sequence)| Some(key.is_none_or(|key| newest[key] == sequence)));
+            Ok(filter_record_batch(&batch, &stays.collect::<BooleanArray>())?)
+        })
+    }
+
+    /// All of a section.
+    pub fn section(&self, section: &str) -> Result<Vec<Entry>> {
+        self.read(section, |_| true, |file| file.all())
+    }
+
+    /// What some sources put into a section. This reads a column of the whole section.
+    pub fn said_by(
+        &self,
+        section: &str,
+        is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
+    ) -> Result<Vec<Entry>> {
+        self.read(section, |_| true, |file| {
+            let is_wanted = is_wanted.clone();
+            file.select(&["source"], move |batch| {
+                batch.column(0).as_string::<i32>().iter().map(|s| Some(s.is_some_and(&is_wanted))).collect()
+            })
+        })
+    }
+
+    /// A section's entries for some nodes in some spans of time.
+    pub fn during(
+        &self,
+        section: &str,
+        spans: impl IntoIterator<Item = (NodeId, Range<Time>)>,
+    ) -> Result<Vec<Entry>> {
+        let mut by_node: HashMap<NodeId, Vec<Range<Time>>> = HashMap::new();
+        for (node, span) in spans {
+            by_node.entry(node).or_default().push(span);
+        }
+        let all = Spans::new(by_node.values().flatten().cloned().collect());
+        let by_node: Arc<HashMap<_, _>> =
+            Arc::new(by_node.into_iter().map(|(node, spans)| (node, Spans::new(spans))).collect());
+        self.read(
+            section,
+            |file| file.times.as_ref().is_some_and(|times| all.meet(*times.start(), *times.end())),
+            |file| {
+                let by_node = Arc::clone(&by_node);
+                file.select_by_key(move |node, time| by_node.get(node).is_some_and(|s| s.meet(time, time)))
+            },
+        )
+    }
+
+    /// Entries in order of arrival; of those with one key, only the last.
+    fn read(
+        &self,
+        section: &str,
+        is_wanted: impl Fn(&DataFile) -> bool,
+        select: impl Fn(&Fetched) -> Result<RecordBatch>,
+    ) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        let mut keyed: BTreeMap<String, Entry> = BTreeMap::new();
+        let files = self.0.files().iter().filter(|file| file.section.as_deref() == Some(section));
+        for file in files.filter(|file| is_wanted(file)) {
+            let batch = select(&file.fetch(&self.0.storage, &self.0.layout)?)?;
+            let number = |name: &str| batch[name].as_primitive::<Int64Type>();
+            let (sequences, epochs) = (number("sequence"), number("epoch"));
+            let (keys, bodies) = (batch["key"].as_string::<i32>(), batch["body"].as_string::<i32>());
+            for row in 0..batch.num_rows() {
+                let entry = Entry {
+                    sequence: sequences.value(row),
+                    epoch: epochs.value(row),
+                    key: keys.is_valid(row).then(|| keys.value(row).to_string()),
+                    body: bodies.value(row).to_string(),
+                };
+                match &entry.key {
+                    None => entries.push(entry),
+                    Some(key) if keyed.get(key).is_some_and(|seen| seen.sequence > entry.sequence) => {}
+                    Some(key) => drop(keyed.insert(key.clone(), entry)),
+                }
+            }
+        }
+        entries.extend(keyed.into_values());
+        entries.sort_by_key(|entry| entry.sequence);
+        Ok(entries)
+    }
+}
+
+/// Spans of time, sorted and merged.
+struct Spans(Vec<Range<Time>>);
+
+impl Spans {
+    fn new(mut spans: Vec<Range<Time>>) -> Spans {
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, last| {
+            let joins = next.start <= last.end;
+            if joins {
+                last.end = last.end.max(next.end);
+            }
+            joins
+        });
+        Spans(spans)
+    }
+
+    fn meet(&self, first: Time, last: Time) -> bool {
+        self.0.get(self.0.partition_point(|span| span.end <= first)).is_some_and(|span| span.start <= last)
+    }
+}

@@ -1,0 +1,166 @@
+//! One table's Delta log: its live files, commits and upkeep.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use deltalake_core::kernel::engine::arrow_conversion::TryIntoKernel;
+use deltalake_core::kernel::transaction::CommitData;
+use deltalake_core::kernel::{Action, StructType, Transaction};
+use deltalake_core::logstore::CommitOrBytes;
+use deltalake_core::operations::vacuum::VacuumMode;
+use deltalake_core::protocol::{DeltaOperation, SaveMode};
+use deltalake_core::{DeltaTable, DeltaTableBuilder, DeltaTableError, TableProperty, checkpoints};
+use object_store::{ObjectStoreExt, path::Path};
+use soilflow_tables::Layout;
+use url::Url;
+
+use crate::{DataFile, Storage};
+
+/// The Delta transaction id whose version is the journal epoch that a table reflects.
+const APP_ID: &str = "soilflow";
+/// A reader replays at most this many commits after a checkpoint.
+const COMMITS_PER_CHECKPOINT: u64 = 40;
+const CHECKPOINTS_PER_VACUUM: u64 = 10;
+/// How long a replaced file stays, for queries that began before it was replaced.
+pub(crate) const RETAIN_FILES: Duration = Duration::from_secs(3600);
+
+/// A table at its newest version.
+pub struct DeltaLog {
+    pub(crate) storage: Storage,
+    pub(crate) layout: Layout,
+    table: DeltaTable,
+    version: u64,
+    epoch: Option<i64>,
+    files: Vec<DataFile>,
+}
+
+fn handle(storage: &Storage, layout: &Layout) -> Result<DeltaTable> {
+    let folder = format!("/{}", storage.folder(&["tables", layout.name]));
+    let url = Url::from_directory_path(&folder).ok().context("the farm's path is not usable")?;
+    Ok(DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(storage.objects(), url).build()?)
+}
+
+impl DeltaLog {
+    /// Reads a table's log. `None` if nothing has created the table yet.
+    pub async fn read(storage: &Storage, layout: &Layout) -> Result<Option<DeltaLog>> {
+        let read = async {
+            let log = storage.folder(&["tables", layout.name, "_delta_log"]);
+            if storage.objects.list_with_delimiter(Some(&log)).await?.objects.is_empty() {
+                return Ok(None);
+            }
+            let mut table = handle(storage, layout)?;
+            match table.load().await {
+                Err(DeltaTableError::NotATable(_)) => Ok(None),
+                loaded => Ok(Some(DeltaLog::loaded(storage, layout, loaded.map(|()| table)?).await?)),
+            }
+        };
+        let read: Result<_> = read.await;
+        read.with_context(|| format!("cannot read the table {}", layout.name))
+    }
+
+    /// Opens a table for writing, and creates it if need be.
+    pub(crate) fn open(storage: &Storage, layout: &Layout) -> Result<DeltaLog> {
+        storage.block_on(async {
+            if let Some(log) = DeltaLog::read(storage, layout).await? {
+                return Ok(log);
+            }
+            let columns: StructType = layout.schema.as_ref().try_into_kernel()?;
+            let table = handle(storage, layout)?
+                .create()
+                .with_table_name(layout.name)
+                .with_comment(layout.description)
+                .with_columns(columns.fields().cloned())
+                .with_configuration_property(TableProperty::LogRetentionDuration, Some("interval 10 minutes"))
+                .with_configuration_property(TableProperty::DeletedFileRetentionDuration, Some("interval 1 hour"))
+                .await
+                .with_context(|| format!("cannot create the table {}", layout.name))?;
+            DeltaLog::loaded(storage, layout, table).await
+        })
+    }
+
+    async fn loaded(storage: &Storage, layout: &Layout, table: DeltaTable) -> Result<DeltaLog> {
+        let snapshot = table.snapshot()?;
+        let mut files = Vec::new();
+        for file in snapshot.log_data() {
+            let location = storage.folder(&["tables", layout.name, &file.path()]);
+            let stats = file.stats().with_context(|| format!("{location} has no statistics"))?;
+            files.push(DataFile::from_log(layout, location, file.size() as u64, &stats)?);
+        }
+        Ok(DeltaLog {
+            storage: storage.clone(),
+            layout: layout.clone(),
+            version: snapshot.version(),
+            epoch: snapshot.transaction_version(table.log_store().as_ref(), APP_ID).await?,
+            files,
+            table,
+        })
+    }
+
+    /// The live files.
+    pub fn files(&self) -> &[DataFile] {
+        &self.files
+    }
+
+    /// The last journal epoch that changed this table.
+    pub fn epoch(&self) -> Option<i64> {
+        self.epoch
+    }
+
+    /// Swaps files in one commit. Without an epoch, the commit leaves the rows as they were.
+    ///
+    /// This writes the next log entry if there is none, and fails if another writer was first.
+    /// delta-rs's own commit path would list and replay the log each time.
+    pub(crate) fn commit(&mut self, gone: &[DataFile], new: Vec<DataFile>, epoch: Option<i64>) -> Result<()> {
+        let data_change = epoch.is_some();
+        let removes = gone.iter().map(|file| Action::Remove(file.remove_action(data_change)));
+        let adds = new.iter().map(|file| Action::Add(file.add_action(&self.layout, data_change)));
+        let operation = match epoch {
+            Some(_) if gone.is_empty() => {
+                DeltaOperation::Write { mode: SaveMode::Append, partition_by: None, predicate: None }
+            }
+            Some(_) => DeltaOperation::Update { predicate: None },
+            None => DeltaOperation::Optimize { predicate: None, target_size: 0 },
+        };
+        let transactions = epoch.map(|epoch| Transaction::new(APP_ID, epoch)).into_iter().collect();
+        let entry = CommitData::new(removes.chain(adds).collect(), operation, HashMap::new(), transactions);
+        let entry = CommitOrBytes::LogBytes(entry.get_bytes()?);
+        let log_store = self.table.log_store();
+        self.storage
+            .block_on(log_store.write_commit_entry(self.version + 1, entry, uuid::Uuid::new_v4()))
+            .with_context(|| format!("cannot commit to the table {}", self.layout.name))?;
+
+        self.version += 1;
+        self.epoch = epoch.or(self.epoch);
+        let gone: BTreeSet<&Path> = gone.iter().map(|file| &file.location).collect();
+        self.files.retain(|file| !gone.contains(&file.location));
+        self.files.extend(new);
+        if self.version.is_multiple_of(COMMITS_PER_CHECKPOINT) {
+            let storage = self.storage.clone();
+            let upkeep = storage.block_on(self.upkeep());
+            upkeep.with_context(|| format!("cannot checkpoint the table {}", self.layout.name))?;
+        }
+        Ok(())
+    }
+
+    /// Writes a checkpoint, and deletes old log entries and, now and then, dead files.
+    async fn upkeep(&mut self) -> Result<()> {
+        let mut table = handle(&self.storage, &self.layout)?;
+        table.load().await?;
+        // Vacuum goes first: a checkpoint drops the expired tombstones that it goes by.
+        if self.version.is_multiple_of(COMMITS_PER_CHECKPOINT * CHECKPOINTS_PER_VACUUM) {
+            // A dry run only lists the files. A real one would add commits of its own.
+            let (_, dead) = table.clone().vacuum().with_mode(VacuumMode::Full).with_dry_run(true).await?;
+            for name in dead.files_deleted {
+                let location = self.storage.folder(&["tables", self.layout.name, &name]);
+                match self.storage.objects.delete(&location).await {
+                    Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        }
+        checkpoints::create_checkpoint(&table, None).await?;
+        checkpoints::cleanup_metadata(&table, None).await?;
+        Ok(())
+    }
+}

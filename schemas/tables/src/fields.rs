@@ -1,0 +1,218 @@
+//! The tables about fields, lab samples, scenes and models.
+
+use std::sync::Arc;
+
+use soilflow_records::{NodeId, Real, Time, unit_of};
+
+use crate::table::table;
+
+table! {
+    /// The newest trusted value per node or field, depth and property.
+    Latest in "latest" {
+        /// The node. NULL in a row about a whole field.
+        node_id: Option<NodeId>,
+        /// The field, or the one that the node lies in.
+        field_id: Option<Arc<str>>,
+        /// The depth of a sensor, or the lower edge of a sampled layer.
+        depth_cm: Option<Real> as "cm",
+        /// The property.
+        property: Arc<str>,
+        /// When it was measured. NULL for an undated sample.
+        time: Option<Time> as "UTC",
+        /// The value. NULL if the lab gave only a bound.
+        value: Option<Real> as "see unit",
+        /// The low end of an estimate's 90% interval, or the least that censored results allow.
+        low: Option<Real> as "see unit",
+        /// The high end of that interval, or the most that censored results allow.
+        high: Option<Real> as "see unit",
+        /// Of the value and its interval.
+        unit: Arc<str>,
+        /// `measured` or `estimated`.
+        basis: Arc<str>,
+        /// The moisture method, or the lab method that the value is on the scale of.
+        method: Option<Arc<str>>,
+        /// The upper edge of a sampled layer.
+        depth_from_cm: Option<Real> as "cm",
+    }
+}
+
+table! {
+    /// One analyte of one lab sample.
+    SampleRow in "samples" {
+        /// The sample's name.
+        sample_id: String,
+        /// When it was taken.
+        time: Option<Time> as "UTC",
+        /// WGS 84 longitude. NULL for a whole-field sample.
+        lon: Option<Real> as "°",
+        /// WGS 84 latitude. NULL for a whole-field sample.
+        lat: Option<Real> as "°",
+        /// The analyte.
+        property: String,
+        /// The result, or the bound of a censored one.
+        value: Option<Real> as "see unit",
+        /// Of the value.
+        unit: String,
+        /// Whether the result is outside the method's range.
+        censored: bool,
+        /// The lab's method.
+        method: Option<String>,
+        /// `<` or `>`: the side of its bound on which a censored result lies.
+        qualifier: Option<String>,
+        /// The field that it names or lies in.
+        field_id: Option<Arc<str>>,
+        /// The upper edge of the sampled layer.
+        depth_from_cm: Option<Real> as "cm",
+        /// The lower edge of the sampled layer.
+        depth_cm: Option<Real> as "cm",
+    }
+}
+
+table! {
+    /// One satellite or airborne scene.
+    SceneRow in "scenes" {
+        /// The scene's name.
+        scene_id: String,
+        /// When it was taken.
+        time: Time as "UTC",
+        /// The instrument.
+        sensor: String,
+        /// How many usable bands it has.
+        bands: i64,
+        /// The centre of each usable band.
+        wavelengths: Arc<[Real]> as "nm",
+        /// The side of a pixel.
+        pixel_m: Real as "m",
+        /// Its coordinate reference system.
+        crs: String,
+        /// As its provider states it.
+        cloud_cover: Option<Real> as "%",
+        /// The least longitude that it covers.
+        west: Real as "°",
+        /// The least latitude that it covers.
+        south: Real as "°",
+        /// The greatest longitude that it covers.
+        east: Real as "°",
+        /// The greatest latitude that it covers.
+        north: Real as "°",
+    }
+}
+
+table! {
+    /// What one scene shows of one field.
+    Spectrum in "spectra" {
+        /// The field.
+        field_id: Arc<str>,
+        /// The scene.
+        scene_id: String,
+        /// When the scene was taken.
+        time: Time as "UTC",
+        /// The field's pixels that have data and are free of cloud.
+        clear_pixels: i64,
+        /// Those of them that show bare soil.
+        bare_pixels: i64,
+        /// The mean of the clear pixels at the scene's `wavelengths`. NULL if there are none.
+        clear_reflectance: Option<Arc<[Real]>> as "1",
+        /// The mean of the bare pixels at the scene's `wavelengths`. NULL if there are none.
+        bare_reflectance: Option<Arc<[Real]>> as "1",
+    }
+}
+
+table! {
+    /// One model's estimate of one property of a field's bare topsoil, from one scene.
+    FieldEstimate in "field_estimates" {
+        /// The field.
+        field_id: Arc<str>,
+        /// When the scene was taken.
+        time: Time as "UTC",
+        /// The property.
+        property: String,
+        /// The estimate. NULL if the model gave no finite number.
+        value: Option<Real> as "see unit",
+        /// The low end of the 90% interval.
+        low: Option<Real> as "see unit",
+        /// The high end of the 90% interval.
+        high: Option<Real> as "see unit",
+        /// Of the value and its interval.
+        unit: String,
+        /// The model has shown skill on held-out data, and this input is like its training data.
+        validated: bool,
+        /// The model, as listed in `models`.
+        model_id: String,
+        /// The scene.
+        scene_id: String,
+        /// The lab method of the samples that the model learned from.
+        method: Option<String>,
+        /// The upper edge of the layer that they came from.
+        depth_from_cm: Option<Real> as "cm",
+        /// The lower edge of that layer.
+        depth_cm: Option<Real> as "cm",
+    }
+}
+
+table! {
+    /// One property of one model in use, or of one that cannot be trained or applied yet.
+    Model in "models" {
+        /// The model. NULL while there is none.
+        model_id: Option<String>,
+        /// `node` for VNIR and permittivity, `soil` for scenes.
+        kind: String,
+        /// What it reads: a node method, a sensor or a spectral library.
+        input: String,
+        /// What it estimates.
+        property: String,
+        /// The lab method of its samples.
+        method: Option<String>,
+        /// `ready`, `training`, `waiting` for more data, or `failed`.
+        status: String,
+        /// What is missing, or where it does not apply.
+        note: Option<String>,
+        /// How many samples it was judged on, or has so far.
+        samples: i64,
+        /// R² on held-out samples.
+        r2: Option<Real> as "1",
+        /// The mean absolute error on held-out samples.
+        mae: Option<Real> as "the property's",
+        /// That of always answering the training mean.
+        baseline_mae: Option<Real> as "the property's",
+        /// The share of held-out samples inside their 90% interval.
+        coverage: Option<Real> as "1",
+        /// Whether its held-out R² is clearly above zero.
+        validated: bool,
+        /// Of the property.
+        unit: Option<String>,
+        /// The upper edge of the layer that its samples came from.
+        depth_from_cm: Option<Real> as "cm",
+        /// The lower edge of that layer.
+        depth_cm: Option<Real> as "cm",
+    }
+}
+
+impl Model {
+    /// A row that is `ready`, with no id or figures yet.
+    pub fn new(kind: &str, input: &str, property: &str, samples: usize) -> Model {
+        Model {
+            model_id: None,
+            kind: kind.into(),
+            input: input.into(),
+            property: property.into(),
+            method: None,
+            status: "ready".into(),
+            note: None,
+            samples: samples as i64,
+            r2: None,
+            mae: None,
+            baseline_mae: None,
+            coverage: None,
+            validated: false,
+            unit: Some(unit_of(property).into()).filter(|_| property != "any"),
+            depth_from_cm: None,
+            depth_cm: None,
+        }
+    }
+
+    /// The row of a model that lacks something.
+    pub fn waiting(self, missing: String) -> Model {
+        Model { status: "waiting".into(), note: Some(missing), ..self }
+    }
+}
