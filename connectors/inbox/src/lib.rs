@@ -1,1 +1,7 @@
-//! The watched inbox folder.
+//! The watched inbox folder: which files are there, which changed, and which are still being written.
+
+mod folder;
+mod writers;
+
+pub use folder::{Folder, Found, Stamp, is_input};
+pub use writers::open_for_writing;
