@@ -1,0 +1,64 @@
+//! What can be wrong with a reading.
+
+use std::fmt;
+
+macro_rules! flags {
+    ($($(#[$doc:meta])* $flag:ident = $name:literal,)*) => {
+        /// One finding about a reading.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Flag { $($(#[$doc])* $flag,)* }
+
+        const NAMES: &[(Flag, &str)] = &[$((Flag::$flag, $name),)*];
+    };
+}
+
+flags! {
+    /// The soil is at or under 0 °C. Ice reads as dry.
+    Frozen = "frozen",
+    /// Moisture is below 0 or above 0.60 m³/m³, the range that the ISMN accepts.
+    OutOfRange = "out_of_range",
+    /// A probe reads exactly 0, as it does in air.
+    OutOfSoil = "out_of_soil",
+    /// The model cannot speak for this input.
+    Unvalidated = "unvalidated",
+    /// A model gave a number that is not finite.
+    NotFinite = "not_finite",
+    /// The temperature is none that soil has, and was not used.
+    BadTemperature = "bad_temperature",
+    /// The node's orientation is not known yet, so the chirp gives no permittivity.
+    Unsettled = "unsettled",
+    /// Several permittivities fit the chirp.
+    Ambiguous = "ambiguous",
+    /// The chirp does not fit the node's orientation, or its VNIR row.
+    Contradicted = "contradicted",
+}
+
+soilflow_records::record! {
+    /// A set of findings.
+    #[derive(Copy, Default)]
+    pub struct Flags(u16);
+}
+
+impl Flags {
+    /// Adds a finding.
+    pub fn set(&mut self, flag: Flag) {
+        self.0 |= 1 << flag as u16;
+    }
+
+    /// Whether a finding is in the set.
+    pub fn has(self, flag: Flag) -> bool {
+        self.0 & 1 << flag as u16 != 0
+    }
+
+    /// Whether the sensors measured something other than ordinary soil.
+    pub fn spoil_reading(self) -> bool {
+        [Flag::Frozen, Flag::OutOfRange, Flag::OutOfSoil].into_iter().any(|flag| self.has(flag))
+    }
+}
+
+impl fmt::Display for Flags {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = NAMES.iter().filter(|(flag, _)| self.has(*flag)).map(|(_, name)| *name).collect();
+        f.write_str(&names.join(","))
+    }
+}
