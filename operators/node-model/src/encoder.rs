@@ -18,7 +18,7 @@ pub(crate) const EMBEDDING: usize = 32;
 const STEPS: i32 = 5000;
 const LEARNING_RATE: f64 = 1e-3;
 /// The loss is quadratic in a batch's rows, so a larger table is sampled afresh at each step.
-const BATCH_ROWS: usize = 64;
+const BATCH_ROWS: usize = 48;
 
 /// The encoder's input. It is not standardised: permittivity, the steadiest input, dominates.
 pub(crate) fn input(permittivity: f64, volts: &[f64; 7]) -> [f64; INPUTS] {

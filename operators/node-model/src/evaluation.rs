@@ -6,7 +6,7 @@ use soilflow_records::NODE_PROPERTIES;
 
 use crate::NodeModel;
 use crate::blend::{Blend, sorted};
-use crate::figures::Figures;
+use crate::figures::{CONFIDENCE, Figures};
 use crate::predictor::{Method, outcomes};
 
 /// The unit in which each property's error is printed, and how many stored units make one.
@@ -44,7 +44,7 @@ impl NodeModel {
             let (outcomes, stored) = (outcomes(&trials, method), *self.figures(method));
             let covered = outcomes.iter().filter(|outcome| outcome.error() <= stored.half_width);
             let covered = covered.count() as f64 / outcomes.len() as f64;
-            Score { method, measured: Figures::measure(&outcomes), stored, covered }
+            Score { method, measured: Figures::measure(&outcomes, CONFIDENCE), stored, covered }
         };
         Evaluation { rows: usable.len(), faults, scores: Method::all().map(score).to_vec() }
     }

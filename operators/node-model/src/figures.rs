@@ -10,8 +10,8 @@ use crate::linear::{Span, mean};
 pub(crate) const LEAST_ROWS: usize = 10;
 
 const RESAMPLES: usize = 2000;
-/// R² is clearly above zero if it is not in at most this many resamples: a 99% lower bound.
-const FAILURES_ALLOWED: usize = RESAMPLES / 100;
+/// Of the bootstrap lower bound on R², for a model that is judged once.
+pub(crate) const CONFIDENCE: f64 = 0.95;
 /// A bootstrap of fewer independent groups says nothing.
 pub(crate) const LEAST_GROUPS: usize = 5;
 
@@ -48,7 +48,8 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
-    pub fn measure(outcomes: &[Outcome]) -> Figures {
+    /// `validated` needs R² above zero in a share `confidence` of resamples of the groups.
+    pub fn measure(outcomes: &[Outcome], confidence: f64) -> Figures {
         let observed = outcomes.iter().map(|outcome| outcome.observed);
         let varies = Span::of(observed.clone()).width() > 0.0;
         let centre = mean(observed);
@@ -73,7 +74,9 @@ impl Figures {
             r2: if varies { r2 } else { 0.0 },
             half_width: errors.get(conformal_rank(errors.len())).copied().unwrap_or(f64::NAN),
             coverage: covered as f64 / outcomes.len() as f64,
-            validated: varies && outcomes.len() >= LEAST_ROWS && clearly_positive(&gains),
+            validated: varies
+                && outcomes.len() >= LEAST_ROWS
+                && clearly_positive(&gains, confidence),
         }
     }
 }
@@ -95,12 +98,13 @@ fn covered_by_the_rest(group: &[Outcome], all_errors: &[f64]) -> usize {
 }
 
 /// Whether the sum stays above zero when the groups are resampled.
-fn clearly_positive(gains: &[f64]) -> bool {
+fn clearly_positive(gains: &[f64], confidence: f64) -> bool {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut resample =
         || gains.iter().map(|_| gains[rng.random_range(0..gains.len())]).sum::<f64>();
     gains.len() >= LEAST_GROUPS
-        && (0..RESAMPLES).filter(|_| resample() > 0.0).count() >= RESAMPLES - FAILURES_ALLOWED
+        && (0..RESAMPLES).filter(|_| resample() > 0.0).count() as f64
+            >= confidence * RESAMPLES as f64
 }
 
 #[cfg(test)]
@@ -114,7 +118,7 @@ mod tests {
             let i = group as f64;
             Outcome { group, observed: 10.0 * i, predicted: 11.0 * i, baseline: 0.0 }
         };
-        let figures = Figures::measure(&(1..=29).map(outcome).collect::<Vec<_>>());
+        let figures = Figures::measure(&(1..=29).map(outcome).collect::<Vec<_>>(), CONFIDENCE);
         assert_eq!((figures.mae, figures.baseline_mae, figures.half_width), (15.0, 150.0, 27.0));
         assert!((figures.r2 - (1.0 - 8555.0 / 203_000.0)).abs() < 1e-12);
         assert_eq!(figures.coverage, 27.0 / 29.0);

@@ -106,7 +106,8 @@ mod tests {
         let geometry = geometry();
         let mut embeddings = array![[0.1, 0.2], [1.0, 0.3], [0.9, 0.5]];
         for _ in 0..500 {
-            embeddings.scaled_add(-0.02, &geometry.orthogonality(&embeddings).1);
+            let (_, gradient) = geometry.orthogonality(&embeddings);
+            embeddings.scaled_add(-0.02, &gradient);
         }
         let [a, b] = [1, 2].map(|row| &embeddings.row(row) - &embeddings.row(0));
         assert!(a.dot(&b).abs() < 1e-4 && (a.dot(&a) - 1.0).abs() < 1e-4);

@@ -119,3 +119,24 @@ fn labels_on_sphere(rows: &[Blend], ranges: &[Span; 6]) -> Array2<f64> {
     let reach = labels.rows().into_iter().map(|row| row.dot(&row).sqrt()).fold(1.0, f64::max);
     labels / reach
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::blend::sorted;
+
+    #[test]
+    fn row_order_and_threads_move_no_weight() {
+        let blend = |index: u8| {
+            let (water, carbon) = (f64::from(index / 2), f64::from(index % 2));
+            let labels = [0.1 * water, 0.0, 0.0, 0.0, 1e4 * carbon, 0.0];
+            Blend { labels, permittivity: 4.0 + 5.0 * water, volts: [1.0 + carbon; 7] }
+        };
+        let weights = |order: [u8; 6], threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let ensemble = pool.install(|| Ensemble::train(&sorted(&order.map(blend)), 2));
+            postcard::to_stdvec(&ensemble).unwrap()
+        };
+        assert!(weights([0, 1, 2, 3, 4, 5], 1) == weights([5, 3, 1, 4, 2, 0], 2));
+    }
+}

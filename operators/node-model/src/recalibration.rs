@@ -8,6 +8,8 @@ use crate::model::bounded;
 
 /// With fewer lab results, chance alone too often gives a convincing line.
 const LEAST_SAMPLES: usize = 12;
+/// Of the bootstrap lower bound on R². It is strict because each new sample is another try.
+const CONFIDENCE: f64 = 0.99;
 /// How far beyond the fitted raw values an estimate stays validated, as a share of their range.
 const MARGIN: f64 = 0.1;
 
@@ -59,8 +61,8 @@ impl Recalibration {
             return Err(LEAST_SAMPLES - samples.len());
         }
         let sites: Vec<_> = pairs.chunk_by(|a, b| a.site == b.site).collect();
-        let figures =
-            Figures::measure(&held_out(if sites.len() < LEAST_GROUPS { &samples } else { &sites }));
+        let folds = if sites.len() < LEAST_GROUPS { &samples } else { &sites };
+        let figures = Figures::measure(&held_out(folds), CONFIDENCE);
         let raw = Span::of(pairs.iter().map(|pair| pair.raw.0));
         Ok(Recalibration {
             line: Line::fit(pairs.iter().map(point)),

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::NodeModel;
 use crate::blend::{Blend, median_labels, replicates, sorted};
 use crate::domain::Domain;
-use crate::figures::{Figures, LEAST_GROUPS, LEAST_ROWS};
+use crate::figures::{CONFIDENCE, Figures, LEAST_GROUPS, LEAST_ROWS};
 use crate::linear::{Span, mean};
 use crate::predictor::{Method, Predictor, Trial, outcomes};
 
@@ -66,7 +66,7 @@ impl NodeModel {
         };
         let mixed = tests_mixtures(&training, held_out.as_ref().unwrap_or(&training));
         let figures = Method::all().map(|method| {
-            let figures = Figures::measure(&outcomes(&trials, method));
+            let figures = Figures::measure(&outcomes(&trials, method), CONFIDENCE);
             let tested = mixed || matches!(method, Method::Curve(..));
             Figures { validated: figures.validated && tested, ..figures }
         });
