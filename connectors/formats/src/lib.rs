@@ -1,1 +1,24 @@
-//! Decoders for the files that loggers, radios and labs write.
+//! Decoders for the files that loggers, radios, labs and people write: bytes in, records out.
+//!
+//! One reader turns CSV, JSON and xlsx into rows of cells. Each decoder then finds its columns by
+//! their usual names or through a mapping. What a file leaves ambiguous is never guessed: the
+//! message names the line, the value and the mapping that settles it.
+
+mod columns;
+mod date;
+mod header;
+mod input;
+mod installations;
+mod node_rows;
+mod number;
+mod place;
+mod sigmf;
+mod table;
+mod times;
+mod units;
+
+pub use input::{Context, Reject};
+pub use installations::installations;
+pub use node_rows::{Bookmark, Rows, node_rows};
+pub use sigmf::{capture, sigmf_meta};
+pub use table::is_line_based;

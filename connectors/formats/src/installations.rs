@@ -1,0 +1,179 @@
+//! `nodes.csv`: where each node lies, and since when.
+
+use soilflow_records::{Curve, Installation, MoistureCurve, Placement, real};
+use soilflow_settings::DateOrder;
+
+use crate::columns::{self, Columns, DEPTH, Measure, Role, Source, role};
+use crate::header::{Header, squash};
+use crate::input::{Context, Input, quoted};
+use crate::node_rows::plan::NODE_ID;
+use crate::number::Numbers;
+use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};
+use crate::table::{Cell, Place, Table};
+use crate::times::{Dates, TimeColumns};
+use crate::units::{Quantity, Scale};
+
+const ID: Role = role("node_id", "id name");
+const PLACEMENT: Role = role("placement", "placement orientation");
+const SINCE: Role = role("since", "since from start startdate installed installedat installdate");
+const UNTIL: Role = role("until", "until to end enddate removed removedat");
+const SPACING: Role = role("antenna_spacing_cm", "antennaspacing spacing");
+const CURVE: Role = role("curve", "curve moisturecurve");
+const OFFSET: Role = role("moisture_offset", "moistureoffset offset");
+
+fn knows(header: &Header) -> bool {
+    [NODE_ID, ID, PLACEMENT, SINCE, UNTIL, CURVE].iter().any(|role| role.is_named_by(header))
+        || is_coordinate(header)
+        || [DEPTH, SPACING].iter().any(|role| role.is_measured_by(header, Quantity::Length))
+        || OFFSET.is_measured_by(header, Quantity::Moisture)
+}
+
+/// Reads `nodes.csv`, sorted by node and time. Any bad row fails the whole file.
+///
+/// A stay with no `until` ends when the node's next one starts.
+pub fn installations(bytes: &[u8], context: &Context) -> Result<Vec<Installation>, String> {
+    let input = Input::new(context, None);
+    let mut table = Table::open(bytes, None, &knows, input)?.whole();
+    // People edit this file by hand, and comment rows out.
+    let commented =
+        |cells: &Vec<Cell>| cells.first().is_some_and(|cell| cell.text.starts_with('#'));
+    table.rows.retain(|(_, cells)| !cells.as_ref().is_ok_and(commented));
+    if table.rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let plan = Plan::new(&Columns { headers: &table.headers, input, sparse: false })?;
+    let mut dates = Dates::default();
+    for (number, row) in table.sound_rows() {
+        plan.stay.iter().flatten().for_each(|time| dates.observe(time, number, row, input));
+    }
+    let order = dates.settle(table.place, input)?;
+    let stays = table.read_all(|row| plan.read(row, order, &table.numbers))?;
+    in_sequence(stays.into_iter().zip(table.rows.iter().map(|row| row.0)).collect(), table.place)
+}
+
+fn in_sequence(
+    mut stays: Vec<(Installation, u64)>,
+    place: Place,
+) -> Result<Vec<Installation>, String> {
+    stays.sort_by(|(a, _), (b, _)| (&a.node_id, a.since).cmp(&(&b.node_id, b.since)));
+    stays.dedup_by(|(a, _), (b, _)| a == b);
+    for index in 1..stays.len() {
+        let (before, after) = stays.split_at_mut(index);
+        let ((earlier, first), (later, second)) = (&mut before[index - 1], &after[0]);
+        if earlier.node_id != later.node_id {
+            continue;
+        }
+        if earlier.since == later.since || earlier.until > later.since {
+            return Err(format!(
+                "{} and {}: two stays of node {} overlap. Give the later one a since, and the earlier one no until after it",
+                place.of(*first),
+                place.of(*second),
+                quoted(&later.node_id)
+            ));
+        }
+        earlier.until = earlier.until.or(later.since);
+    }
+    Ok(stays.into_iter().map(|(stay, _)| stay).collect())
+}
+
+struct Plan {
+    node_id: Source,
+    position: Option<PlaceColumns>,
+    /// `since` and `until`.
+    stay: [Option<TimeColumns>; 2],
+    placement: Option<Source>,
+    curve: Option<Source>,
+    depth: Option<Measure>,
+    spacing: Option<Measure>,
+    offset: Option<Measure>,
+}
+
+impl Plan {
+    fn new(columns: &Columns) -> Result<Plan, String> {
+        let node_id = columns.find(NODE_ID).transpose().or_else(|| columns.find(ID).transpose());
+        let node_id = node_id
+            .ok_or_else(|| columns.lacks("node_id", "columns = { node_id = \"ITS HEADER\" }"))??;
+        let position = PlaceColumns::find(columns)?;
+        // A file may leave positions out, but not hold them under names that are passed over.
+        let may_be_position = |(index, header): (usize, &Header)| {
+            node_id != Source::Column(index) && (is_coordinate(header) || !knows(header))
+        };
+        if position.is_none() && columns.headers.iter().enumerate().any(may_be_position) {
+            return Err(columns.lacks("lon or lat", PLACE_ADVICE));
+        }
+        let time = |role| {
+            columns.find(role)?.map(|source| TimeColumns::single(source, columns)).transpose()
+        };
+        Ok(Plan {
+            node_id,
+            position,
+            stay: [time(SINCE)?, time(UNTIL)?],
+            placement: columns.find(PLACEMENT)?,
+            curve: columns.find(CURVE)?,
+            depth: columns.measure(DEPTH, Quantity::Length)?,
+            spacing: columns.measure(SPACING, Quantity::Length)?,
+            offset: columns.measure(OFFSET, Quantity::Moisture)?,
+        })
+    }
+
+    fn read(
+        &self,
+        row: &[Cell],
+        order: Option<DateOrder>,
+        numbers: &Numbers,
+    ) -> Result<Installation, String> {
+        let input = numbers.input;
+        let node_id =
+            columns::name(Some(&self.node_id), row, input)?.ok_or("node_id is missing")?;
+        let mut stay = Installation::unlisted(node_id.into());
+        if let Some(position) = &self.position {
+            stay.position = position.read(row, numbers)?;
+        }
+        let [since, until] = self
+            .stay
+            .each_ref()
+            .map(|time| time.as_ref().map_or(Ok(None), |time| time.read(row, order, input)));
+        (stay.since, stay.until) = (since?, until?);
+        if let Some((since, until)) =
+            stay.since.zip(stay.until).filter(|(since, until)| since >= until)
+        {
+            return Err(format!("until, {until}, is not after since, {since}"));
+        }
+        stay.placement =
+            match columns::name(self.placement.as_ref(), row, input)?.map(squash).as_deref() {
+                None | Some("any") => Placement::Any,
+                Some("upright") => Placement::Upright,
+                Some(other) => {
+                    return Err(format!("placement {} is neither upright nor any", quoted(other)));
+                }
+            };
+        let curve = match columns::name(self.curve.as_ref(), row, input)?.map(squash).as_deref() {
+            None => None,
+            Some("lab") => Some(Curve::Lab),
+            Some("topp") => Some(Curve::Topp),
+            Some("soilx") => Some(Curve::Soilx),
+            Some(other) => {
+                return Err(format!("curve {} is none of lab, topp and soilx", quoted(other)));
+            }
+        };
+        let read =
+            |measure: &Option<Measure>| measure.as_ref().map_or(Ok(None), |m| m.read(row, numbers));
+        let offset = read(&self.offset)?.unwrap_or_default();
+        if offset.abs() >= 0.5 {
+            return Err(format!(
+                "moisture_offset {offset} is too large: it is in m3/m3, so 2 points are 0.02"
+            ));
+        }
+        stay.moisture_curve = MoistureCurve { curve, offset: real(offset) };
+        if let Some(spacing_cm) = read(&self.spacing)? {
+            if !(1.0..=100.0).contains(&spacing_cm) {
+                return Err(format!("antenna_spacing_cm {spacing_cm} is outside 1 to 100 cm"));
+            }
+            stay.antenna_spacing_m = real(Scale::times(0.01).apply(spacing_cm));
+        }
+        if let Some(depth) = &self.depth {
+            stay.depth_cm = depth.read_depth(row, numbers)?.map(real);
+        }
+        Ok(stay)
+    }
+}

@@ -1,0 +1,133 @@
+//! Positions, in degrees or in a mapped coordinate system.
+
+use soilflow_records::{LonLat, real};
+
+use crate::columns::{Columns, Role, Source, role};
+use crate::header::Header;
+use crate::input::quoted;
+use crate::number::{Numbers, Size, is_missing};
+use crate::table::Cell;
+
+const LON: Role = role(
+    "lon",
+    "lon longitude long lng londd longitudedd londeg gpslon gpslongitude decimallongitude",
+);
+const LAT: Role =
+    role("lat", "lat latitude latdd latitudedd latdeg gpslat gpslatitude decimallatitude");
+const X: Role = role("lon", "easting x pointx xcoord coordx utmx utme east");
+const Y: Role = role("lat", "northing y pointy ycoord coordy utmy utmn north");
+
+pub(crate) const PLACE_ADVICE: &str = "columns = { lon = \"ITS HEADER\", lat = \"ITS HEADER\" }";
+
+pub(crate) fn is_coordinate(header: &Header) -> bool {
+    [LON, LAT, X, Y].iter().any(|role| role.is_named_by(header))
+}
+
+/// The two columns of a position.
+pub(crate) struct PlaceColumns {
+    east: Source,
+    north: Source,
+    /// Whether the headers say longitude and latitude, and not just x and y.
+    named_degrees: bool,
+    uses_crs: bool,
+}
+
+impl PlaceColumns {
+    pub fn find(columns: &Columns) -> Result<Option<PlaceColumns>, String> {
+        let pair = |east, north| Ok::<_, String>(columns.find(east)?.zip(columns.find(north)?));
+        let (degrees, grid) = (pair(LON, LAT)?, pair(X, Y)?);
+        // Beside a pair in degrees, the mapping's CRS describes the other pair.
+        let uses_crs = degrees.is_none() || grid.is_none() || degrees == grid;
+        let named_degrees = degrees.is_some();
+        Ok(degrees.or(grid).map(|(east, north)| PlaceColumns {
+            east,
+            north,
+            named_degrees,
+            uses_crs,
+        }))
+    }
+
+    pub fn read(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<LonLat>, String> {
+        let input = numbers.input;
+        let crs = input.mapping.crs.as_deref().filter(|_| self.uses_crs);
+        let size = if crs.is_none() && self.named_degrees { Size::Small } else { Size::Any };
+        let east = coordinate(self.east.cell(row), ["E", "W"], size, numbers)?;
+        let north = coordinate(self.north.cell(row), ["N", "S"], size, numbers)?;
+        let (x, y) = match (east, north) {
+            (Some(x), Some(y)) => (x, y),
+            (None, None) => return Ok(None),
+            _ => return Err("the position has only one of its two coordinates".into()),
+        };
+        if x == 0.0 && y == 0.0 {
+            return Err("the position 0, 0 is what a GPS without a fix reports".into());
+        }
+        let (lon, lat) = match crs.filter(|crs| !crs.eq_ignore_ascii_case("EPSG:4326")) {
+            Some(crs) => {
+                (input.context.to_lon_lat)(crs, x, y).map(|place| (place.lon.0, place.lat.0))?
+            }
+            None => (x, y),
+        };
+        let fits = |lon: f64, lat: f64| lon.abs() <= 180.0 && lat.abs() <= 90.0;
+        // Metres on a plot's own grid are small numbers too, but round ones.
+        let is_round = |value: f64| ((value * 100.0).round() - value * 100.0).abs() < 1e-7;
+        let may_be_metres = crs.is_none() && !self.named_degrees && is_round(x) && is_round(y);
+        if fits(lon, lat) && !may_be_metres {
+            Ok(Some(LonLat { lon: real(lon), lat: real(lat) }))
+        } else if fits(lat, lon) && !may_be_metres {
+            Err(format!(
+                "latitude and longitude look swapped: {lat} is no latitude, but {lon} could be"
+            ))
+        } else if crs.is_some() || (self.named_degrees && x.abs().max(y.abs()) <= 360.0) {
+            Err(format!("longitude {lon}, latitude {lat} is not a place on Earth"))
+        } else {
+            let problem = format!("the coordinates {x}, {y} look projected, and need a crs");
+            Err(input.advise(
+                &problem,
+                "crs = \"EPSG:32614\"  # the code of their system; degrees are EPSG:4326",
+            ))
+        }
+    }
+}
+
+/// A plain number, or an angle such as `96.61 W` or `39°06'12"N`.
+fn coordinate(
+    cell: &Cell,
+    [plus, minus]: [&str; 2],
+    size: Size,
+    numbers: &Numbers,
+) -> Result<Option<f64>, String> {
+    // −99 is a longitude in Kansas, so most codes for a missing number do not apply.
+    if is_missing(&cell.text, numbers.input)
+        || cell.text.parse().is_ok_and(|v: f64| v == -9999.0 || v == -999.0)
+    {
+        return Ok(None);
+    }
+    let text = cell.text.to_ascii_uppercase();
+    let without = |letter| text.strip_suffix(letter).or(text.strip_prefix(letter));
+    let angle = without(plus).or(without(minus)).unwrap_or(&text).trim();
+    let unreadable =
+        || format!("{} is not a coordinate that counts {plus} or {minus}", quoted(&cell.text));
+    let parts: Vec<&str> = match angle.contains(['°', 'º']) {
+        true => angle
+            .split(['°', 'º', '\'', '′', '"', '″'])
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .collect(),
+        false => vec![angle],
+    };
+    if !(1..=3).contains(&parts.len()) {
+        return Err(unreadable());
+    }
+    let mut magnitude = 0.0;
+    for (part, per_degree) in parts.into_iter().zip([1.0, 60.0, 3600.0]) {
+        let (value, rest) = numbers
+            .parse(part, cell.typed, size)
+            .map_err(|reason| format!("coordinate {reason}"))?;
+        if !rest.is_empty() || (per_degree > 1.0 && !(0.0..60.0).contains(&value)) {
+            return Err(unreadable());
+        }
+        magnitude += value.abs() / per_degree;
+    }
+    let negative = without(minus).is_some() || angle.starts_with(['-', '−']);
+    Ok(Some(if negative { -magnitude } else { magnitude }))
+}

@@ -1,0 +1,187 @@
+//! Lines of text, and the cells in them.
+//!
+//! Positions are kept in bytes and only cells become text, so reading on from a cursor costs
+//! nothing for the bytes before it.
+
+use std::borrow::Cow;
+use std::io::{self, SeekFrom};
+use std::ops::Range;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::heading::{self, HEAD_ROWS, Heading};
+use super::{Cell, Cursor, Knows, Syntax};
+use crate::input::Input;
+
+const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
+
+/// The most bytes that one quoted cell may span.
+const LONGEST_CELL: usize = 1 << 16;
+
+type Record = (u64, Result<Vec<Cell>, String>);
+
+pub(super) struct Lines<'a> {
+    bytes: Cow<'a, [u8]>,
+    encoding: &'static Encoding,
+    /// Building a parser is slow, so the one for the separator in use is kept.
+    parser: Option<(u8, csv::Reader<io::Cursor<Vec<u8>>>)>,
+}
+
+pub(super) fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(bytes: &'a [u8], encoding: &'static Encoding) -> Self {
+        let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((encoding, 0));
+        let lines = Lines { bytes: Cow::Borrowed(&bytes[mark..]), encoding, parser: None };
+        if encoding.is_ascii_compatible() {
+            return lines;
+        }
+        let bytes = lines.text(0..lines.bytes.len()).into_owned().into_bytes().into();
+        Lines { bytes, encoding: UTF_8, parser: None }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn text(&self, range: Range<usize>) -> Cow<'_, str> {
+        self.decode(&self.bytes[range])
+    }
+
+    fn decode<'b>(&self, bytes: &'b [u8]) -> Cow<'b, str> {
+        self.encoding.decode(bytes).0
+    }
+
+    fn cell(&self, bytes: &[u8]) -> Cell {
+        let text = self.decode(bytes);
+        let text = text.trim();
+        // Quotes after padding, and the ="007" by which spreadsheets keep leading zeros.
+        let inner =
+            text.strip_prefix("=\"").or(text.strip_prefix('"')).and_then(|t| t.strip_suffix('"'));
+        Cell { text: inner.unwrap_or(text).trim().into(), typed: false }
+    }
+
+    fn advance(&self, cursor: &mut Cursor, to: usize) {
+        let ends_line = |at: &usize| match self.bytes[*at] {
+            b'\n' => *at == 0 || self.bytes[at - 1] != b'\r',
+            byte => byte == b'\r',
+        };
+        cursor.lines += (cursor.offset..to).filter(ends_line).count() as u64;
+        cursor.offset = to;
+    }
+
+    /// The next line that is not empty. The cursor stops before its line end.
+    pub fn next_line(&self, cursor: &mut Cursor) -> Option<Range<usize>> {
+        let skipped =
+            self.bytes.get(cursor.offset..)?.iter().position(|byte| !is_line_end(byte))?;
+        let start = cursor.offset + skipped;
+        self.advance(cursor, start);
+        let length = self.bytes[start..].iter().position(is_line_end);
+        cursor.offset = length.map_or(self.bytes.len(), |length| start + length);
+        Some(start..cursor.offset)
+    }
+
+    /// The next record and its line number. A stray quote costs only its own line.
+    pub fn next_record(&mut self, cursor: &mut Cursor, separator: u8) -> Option<Record> {
+        let line = self.next_line(cursor)?;
+        let number = cursor.lines + 1;
+        let bytes = &self.bytes[line.clone()];
+        let is_comment = bytes.starts_with(b"# ");
+        let mut cells: Result<Vec<Cell>, String> = if is_comment || !bytes.contains(&b'"') {
+            Ok(bytes.split(|byte| *byte == separator).map(|cell| self.cell(cell)).collect())
+        } else {
+            let end = self.end_of_quotes(&line, separator, cursor.heading.width());
+            end.ok_or("a quote is opened and never closed".into()).and_then(|end| {
+                self.advance(cursor, end);
+                self.unquote(line.start..end, separator).map_err(|error| error.to_string())
+            })
+        };
+        if let (b' ', Ok(cells)) = (separator, &mut cells) {
+            cells.retain(|cell| !cell.text.is_empty());
+        }
+        Some((number, cells))
+    }
+
+    /// Where a record ends whose quoted cells may hold line ends.
+    fn end_of_quotes(&self, line: &Range<usize>, separator: u8, width: usize) -> Option<usize> {
+        let (mut quoted, mut may_open) = (false, true);
+        let last = self.bytes.len().min(line.end + LONGEST_CELL);
+        let end = (line.start..last).find(|&at| {
+            let byte = self.bytes[at];
+            let toggles = byte == b'"' && (quoted || may_open);
+            quoted ^= toggles;
+            may_open = toggles || byte == separator;
+            !quoted && is_line_end(&byte)
+        });
+        let end = end.or((!quoted && last == self.bytes.len()).then_some(last))?;
+        let is_full_row = |line: &&[u8]| line.split(|byte| *byte == separator).count() >= width;
+        let rows = self.bytes[line.start..end].split(is_line_end).filter(is_full_row).count();
+        (width < 2 || rows < 2).then_some(end)
+    }
+
+    fn unquote(&mut self, record: Range<usize>, separator: u8) -> csv::Result<Vec<Cell>> {
+        let parser = match &mut self.parser {
+            Some((own, parser)) if *own == separator => parser,
+            other => {
+                let mut builder = csv::ReaderBuilder::new();
+                builder.delimiter(separator).has_headers(false).flexible(true);
+                &mut other.insert((separator, builder.from_reader(io::Cursor::default()))).1
+            }
+        };
+        *parser.get_mut().get_mut() = self.bytes[record].to_vec();
+        parser.seek_raw(SeekFrom::Start(0), csv::Position::new())?;
+        let mut cells = csv::ByteRecord::new();
+        parser.read_byte_record(&mut cells)?;
+        Ok(cells.iter().map(|cell| self.cell(cell)).collect())
+    }
+
+    /// The separator and header under which the first lines make most sense.
+    pub fn find_header(&mut self, knows: Knows, input: Input) -> Result<Cursor, String> {
+        let head = &self.bytes[..self.bytes.len().min(LONGEST_CELL)];
+        if head.iter().take(256).any(|byte| *byte == 0) {
+            return Err(
+                "this is not CSV, JSON or xlsx: it has zero bytes, as binary files do".into()
+            );
+        }
+        let stated = head.get(..5).filter(|start| start[..4].eq_ignore_ascii_case(b"sep="));
+        let separators: Vec<u8> = match stated {
+            Some(start) => vec![start[4]],
+            None => SEPARATORS.into_iter().filter(|s| *s == b',' || head.contains(s)).collect(),
+        };
+        let start = |separator| Cursor {
+            syntax: Syntax::Delimited(separator),
+            heading: Heading::default(),
+            offset: 0,
+            lines: 0,
+        };
+        let mut best = (None, start(b','));
+        for separator in separators {
+            // Any title splits into words, so spaces separate only where nothing else does.
+            if separator == b' ' && best.0.is_some_and(|(known, _)| known > 0) {
+                continue;
+            }
+            let (mut cursor, mut rows, mut ends) = (start(separator), Vec::new(), Vec::new());
+            while let (true, Some((_, cells))) =
+                (rows.len() < HEAD_ROWS, self.next_record(&mut cursor, separator))
+            {
+                rows.push(cells.unwrap_or_default());
+                ends.push(cursor.clone());
+            }
+            let Some(found) = heading::find(&rows, knows, input) else { continue };
+            let rank = Some((found.known, separator != b' ' && found.heading.width() > 1));
+            let is_prose = separator == b' ' && (found.known < 2 || !found.fits_next_row);
+            if rank > best.0 && !is_prose {
+                best = (rank, Cursor { heading: found.heading, ..ends.swap_remove(found.index) });
+            }
+        }
+        let (rank, cursor) = best;
+        if rank.is_some_and(|(known, _)| known == 0)
+            && self.next_line(&mut cursor.clone()).is_none()
+        {
+            return Err("this is not a table: its one line names no known column".into());
+        }
+        Ok(cursor)
+    }
+}

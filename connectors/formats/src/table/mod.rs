@@ -1,0 +1,273 @@
+//! The one reader of tables: CSV, JSON and xlsx become rows of cells under headers.
+
+mod delimited;
+mod heading;
+mod json;
+mod workbook;
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
+
+use crate::header::{Header, squash};
+use crate::input::{Input, Reject, quoted};
+use crate::number::{Marks, Numbers};
+use delimited::Lines;
+use heading::Heading;
+
+/// One value, without padding.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Cell {
+    pub text: String,
+    /// The file stores it as a number, so its point is a decimal point.
+    pub typed: bool,
+}
+
+/// One row of data.
+#[derive(Clone)]
+pub(crate) struct Row {
+    /// Its line, or its place in a JSON array, from 1.
+    pub number: u64,
+    /// Rows of one file can differ in this: JSON objects do, and so do logs joined end to end.
+    pub headers: Rc<[String]>,
+    /// One per header, or why the row is broken.
+    pub cells: Result<Vec<Cell>, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Syntax {
+    Delimited(u8),
+    JsonLines,
+    JsonDocument,
+    Workbook,
+}
+
+/// A place between two rows, with all that it takes to read on from there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    syntax: Syntax,
+    heading: Heading,
+    /// Bytes read, or rows where the input is parsed whole.
+    offset: usize,
+    /// Line ends passed.
+    lines: u64,
+}
+
+/// Says whether a decoder has a use for a column. The header is the line with most such names.
+pub(crate) type Knows<'a> = &'a dyn Fn(&Header) -> bool;
+
+/// An iterator over the rows of an input.
+pub(crate) struct Table<'a> {
+    lines: Lines<'a>,
+    cursor: Cursor,
+    /// Parsed, and not yet handed out.
+    ready: VecDeque<Row>,
+    headers: Rc<[String]>,
+    knows: Knows<'a>,
+    input: Input<'a>,
+}
+
+/// Whether an input can be read while lines are still being added to it.
+///
+/// CSV and JSON lines can. Workbooks, UTF-16 and JSON that spans lines must be read whole.
+pub fn is_line_based(bytes: &[u8]) -> bool {
+    let wide = Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8);
+    !wide && !workbook::is_workbook(bytes) && json::syntax(bytes) != Some(Syntax::JsonDocument)
+}
+
+impl<'a> Table<'a> {
+    /// Finds the header, or goes on from a cursor.
+    pub fn open(
+        bytes: &'a [u8],
+        resume: Option<&Cursor>,
+        knows: Knows<'a>,
+        input: Input<'a>,
+    ) -> Result<Self, String> {
+        let label = input.mapping.encoding.as_deref();
+        let encoding = label.map_or(Some(UTF_8), |label| Encoding::for_label(label.as_bytes()));
+        let encoding = encoding.ok_or_else(|| {
+            format!("encoding {} is not one such as \"windows-1252\"", quoted(label.unwrap_or("")))
+        })?;
+        let mut lines = Lines::new(bytes, encoding);
+        let start = |syntax| Cursor { syntax, heading: Heading::default(), offset: 0, lines: 0 };
+        let cursor = match resume {
+            Some(cursor) => cursor.clone(),
+            None if workbook::is_workbook(bytes) => start(Syntax::Workbook),
+            None => match json::syntax(lines.bytes()) {
+                Some(syntax) => start(syntax),
+                None => lines.find_header(knows, input)?,
+            },
+        };
+        let mut ready: VecDeque<Row> = match cursor.syntax {
+            Syntax::Workbook => workbook::rows(bytes, knows, input)?.into(),
+            Syntax::JsonDocument => json::document(&lines.text(0..lines.bytes().len()))?.into(),
+            Syntax::Delimited(_) | Syntax::JsonLines => VecDeque::new(),
+        };
+        ready.drain(..cursor.offset.min(ready.len()));
+        Ok(Table { lines, headers: cursor.heading.headers(), cursor, ready, knows, input })
+    }
+
+    /// The place after the last row, unless more rows of the same line are still to come.
+    pub fn cursor(&self) -> Option<Cursor> {
+        (self.ready.is_empty() || self.is_parsed_whole()).then(|| self.cursor.clone())
+    }
+
+    /// A number that rises through the input.
+    pub fn offset(&self) -> usize {
+        self.cursor.offset
+    }
+
+    /// How many rows the input has, if it had to be parsed whole.
+    pub fn parsed_rows(&self) -> usize {
+        if self.is_parsed_whole() { self.cursor.offset + self.ready.len() } else { 0 }
+    }
+
+    fn is_parsed_whole(&self) -> bool {
+        matches!(self.cursor.syntax, Syntax::Workbook | Syntax::JsonDocument)
+    }
+
+    pub fn is_json(&self) -> bool {
+        matches!(self.cursor.syntax, Syntax::JsonLines | Syntax::JsonDocument)
+    }
+
+    pub fn is_workbook(&self) -> bool {
+        self.cursor.syntax == Syntax::Workbook
+    }
+
+    /// The reader of this table's numbers, given the decimal marks seen in it.
+    pub fn numbers(&self, marks: Marks) -> Numbers<'a> {
+        Numbers::new(
+            self.input,
+            marks,
+            self.is_json() || self.cursor.syntax == Syntax::Delimited(b','),
+        )
+    }
+
+    /// What this table's rows are called in messages.
+    pub fn place(&self) -> Place {
+        Place(match self.cursor.syntax {
+            Syntax::JsonDocument => "item",
+            Syntax::Workbook => "row",
+            Syntax::Delimited(_) | Syntax::JsonLines => "line",
+        })
+    }
+
+    /// Reads every row, and lines them all up under one list of headers.
+    pub fn whole(mut self) -> Whole<'a> {
+        let (mut headers, mut rows) = (Vec::<Header>::new(), Vec::new());
+        let (mut last, mut targets): (Rc<[String]>, _) = (Rc::new([]), Vec::new());
+        let mut marks = Marks::default();
+        for row in self.by_ref() {
+            if !Rc::ptr_eq(&last, &row.headers) {
+                last = row.headers;
+                targets = place_headers(&last, &mut headers);
+            }
+            let cells = row.cells.map(|cells| {
+                marks.observe(&cells);
+                let mut placed = vec![Cell::default(); headers.len()];
+                cells.into_iter().zip(&targets).for_each(|(cell, &target)| placed[target] = cell);
+                placed
+            });
+            rows.push((row.number, cells));
+        }
+        Whole { headers, rows, numbers: self.numbers(marks), place: self.place() }
+    }
+}
+
+/// The index of each name among the headers, to which it is added if it is new.
+fn place_headers(names: &[String], headers: &mut Vec<Header>) -> Vec<usize> {
+    let known: Vec<String> = headers.iter().map(|header| squash(&header.text)).collect();
+    let mut targets = Vec::new();
+    for name in names {
+        let key = squash(name);
+        let found = (0..known.len()).find(|index| known[*index] == key && !targets.contains(index));
+        targets.push(found.unwrap_or_else(|| {
+            headers.push(Header::new(name));
+            headers.len() - 1
+        }));
+    }
+    targets
+}
+
+impl Iterator for Table<'_> {
+    type Item = Row;
+
+    fn next(&mut self) -> Option<Row> {
+        while self.ready.is_empty() {
+            let cursor = &mut self.cursor;
+            match cursor.syntax {
+                Syntax::Workbook | Syntax::JsonDocument => return None,
+                Syntax::JsonLines => {
+                    let line = self.lines.next_line(cursor)?;
+                    let text: Cow<str> = self.lines.text(line);
+                    self.ready = json::line(&text, cursor.lines + 1, &mut self.headers).into();
+                }
+                Syntax::Delimited(separator) => {
+                    let (number, cells) = self.lines.next_record(cursor, separator)?;
+                    let cells = match cells {
+                        Ok(cells) if cursor.heading.absorb(&cells, self.knows, self.input) => {
+                            self.headers = cursor.heading.headers();
+                            continue;
+                        }
+                        cells => cells.and_then(|cells| cursor.heading.fit(cells)),
+                    };
+                    return Some(Row { number, headers: Rc::clone(&self.headers), cells });
+                }
+            }
+        }
+        if self.is_parsed_whole() {
+            self.cursor.offset += 1;
+        }
+        self.ready.pop_front()
+    }
+}
+
+/// The word for a row in one format.
+#[derive(Clone, Copy)]
+pub(crate) struct Place(&'static str);
+
+impl Place {
+    pub fn of(self, number: u64) -> String {
+        format!("{} {number}", self.0)
+    }
+
+    pub fn reject(self, number: u64, reason: String) -> Reject {
+        Reject { position: self.of(number), reason }
+    }
+
+    /// A reason for which a row fails its whole file.
+    pub fn blame(self, number: u64, reason: &str) -> String {
+        format!("{}: {reason}", self.of(number))
+    }
+}
+
+/// A table in memory.
+pub(crate) struct Whole<'a> {
+    pub headers: Vec<Header>,
+    /// A row from before a header first appeared has no cell for it.
+    pub rows: Vec<(u64, Result<Vec<Cell>, String>)>,
+    pub numbers: Numbers<'a>,
+    pub place: Place,
+}
+
+impl Whole<'_> {
+    /// The rows that are not broken.
+    pub fn sound_rows(&self) -> impl Iterator<Item = (u64, &[Cell])> {
+        self.rows.iter().filter_map(|(number, cells)| Some((*number, cells.as_deref().ok()?)))
+    }
+
+    /// Reads every row. The first that is broken or unreadable fails them all.
+    pub fn read_all<T>(
+        &self,
+        mut read: impl FnMut(&[Cell]) -> Result<T, String>,
+    ) -> Result<Vec<T>, String> {
+        let rows = self.rows.iter().map(|(number, cells)| {
+            let value = cells.as_deref().map_err(String::clone).and_then(&mut read);
+            value.map_err(|reason| self.place.blame(*number, &reason))
+        });
+        rows.collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! The sheets of an xlsx workbook.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+
+use super::heading::{self, HEAD_ROWS};
+use super::{Cell, Knows, Row};
+use crate::input::{Input, quoted};
+
+const ZIP: &[u8] = b"PK\x03\x04";
+const OLD_OFFICE: &[u8] = b"\xd0\xcf\x11\xe0";
+
+/// The most cells, blank ones included, that a sheet may hold. A small file can describe billions.
+const MOST_CELLS: usize = 20_000_000;
+
+type Workbook<'a> = Xlsx<io::Cursor<&'a [u8]>>;
+
+pub(super) fn is_workbook(bytes: &[u8]) -> bool {
+    bytes.starts_with(ZIP) || bytes.starts_with(OLD_OFFICE)
+}
+
+/// The rows of the mapping's sheet, or of the one sheet that holds a table of known columns.
+pub(super) fn rows(bytes: &[u8], knows: Knows, input: Input) -> Result<Vec<Row>, String> {
+    if bytes.starts_with(OLD_OFFICE) {
+        return Err("this is an .xls or password-protected workbook: save it as plain xlsx".into());
+    }
+    let mut workbook = Xlsx::new(io::Cursor::new(bytes)).map_err(unreadable)?;
+    let sheets = workbook.sheets_metadata().iter().filter(|sheet| match &input.mapping.sheet {
+        Some(name) => name.trim().eq_ignore_ascii_case(sheet.name.trim()),
+        None => sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible,
+    });
+    let names: Vec<String> = sheets.map(|sheet| sheet.name.clone()).collect();
+    if let (Some(name), true) = (&input.mapping.sheet, names.is_empty()) {
+        let all = workbook.sheet_names().join(", ");
+        return Err(format!("the workbook has no sheet {}, only {all}", quoted(name)));
+    }
+    let mut tables = Vec::new();
+    for name in names {
+        let (known, rows) = table(grid(&mut workbook, &name)?, knows, input);
+        if !rows.is_empty() {
+            tables.push((known, name, rows));
+        }
+    }
+    tables.sort_by_key(|(known, ..)| std::cmp::Reverse(*known));
+    if let [(most, first, _), (next, second, _), ..] = &tables[..]
+        && *next >= 2
+        && next * 2 > *most
+    {
+        let (first, second) = (quoted(first), quoted(second));
+        let problem = format!("the sheets {first} and {second} both hold a table");
+        return Err(input.advise(&problem, &format!("sheet = {first}")));
+    }
+    Ok(tables.into_iter().next().map(|(.., rows)| rows).unwrap_or_default())
+}
+
+fn unreadable(error: XlsxError) -> String {
+    format!("this is not a readable xlsx workbook: {error}")
+}
+
+/// The rows that hold anything, by their number.
+fn grid(workbook: &mut Workbook, sheet: &str) -> Result<BTreeMap<u64, Vec<Cell>>, String> {
+    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
+    let (mut grid, mut width) = (BTreeMap::<u64, Vec<Cell>>::new(), 0);
+    while let Some(found) = reader.next_cell().map_err(unreadable)? {
+        let cell = cell(found.get_value());
+        if cell.text.is_empty() {
+            continue;
+        }
+        let (row, column) = (u64::from(found.get_position().0), found.get_position().1 as usize);
+        width = width.max(column + 1);
+        if (grid.len() + 1).saturating_mul(width) > MOST_CELLS {
+            return Err(format!(
+                "sheet {} has over {MOST_CELLS} cells: save it as CSV",
+                quoted(sheet)
+            ));
+        }
+        let cells = grid.entry(row + 1).or_default();
+        cells.resize(cells.len().max(column + 1), Cell::default());
+        cells[column] = cell;
+    }
+    grid.values_mut().for_each(|cells| cells.resize(width, Cell::default()));
+    Ok(grid)
+}
+
+fn cell(value: &DataRef) -> Cell {
+    let text = match value {
+        DataRef::Empty => String::new(),
+        DataRef::Int(number) => number.to_string(),
+        DataRef::Float(number) => number.to_string(),
+        DataRef::Bool(truth) => truth.to_string(),
+        DataRef::Error(error) => error.to_string(),
+        DataRef::SharedString(text) => text.trim().into(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            text.trim().into()
+        }
+        DataRef::DateTime(serial) => {
+            match (0.0..3e6).contains(&serial.as_f64()).then(|| serial.as_datetime()).flatten() {
+                Some(time) if serial.as_f64() < 1.0 => time.time().to_string(),
+                Some(time) if serial.as_f64().fract() == 0.0 => time.date().to_string(),
+                Some(time) => time.to_string(),
+                None => "#DATE!".into(),
+            }
+        }
+    };
+    Cell { text, typed: matches!(value, DataRef::Int(_) | DataRef::Float(_)) }
+}
+
+/// A sheet's rows of data, and how many of its headers are known.
+fn table(grid: BTreeMap<u64, Vec<Cell>>, knows: Knows, input: Input) -> (usize, Vec<Row>) {
+    let head: Vec<_> = grid.values().take(HEAD_ROWS).cloned().collect();
+    let Some(mut found) = heading::find(&head, knows, input) else { return (0, Vec::new()) };
+    let (mut rows, mut headers) = (Vec::new(), found.heading.headers());
+    for (number, cells) in grid.into_iter().skip(found.index + 1) {
+        if found.heading.absorb(&cells, knows, input) {
+            headers = found.heading.headers();
+        } else {
+            rows.push(Row { number, headers: headers.clone(), cells: Ok(cells) });
+        }
+    }
+    (found.known, rows)
+}
