@@ -2,7 +2,7 @@
 
 use crate::header::{Header, squash};
 use crate::input::{Input, quoted};
-use crate::number::{Numbers, Size};
+use crate::measure::{Measure, unknown_unit};
 use crate::table::Cell;
 use crate::units::{Quantity, Scale};
 
@@ -127,82 +127,6 @@ impl Role {
     }
 }
 
-/// A source of numbers, with their unit.
-#[derive(Clone)]
-pub(crate) struct Measure {
-    pub source: Source,
-    /// The header, for messages.
-    pub label: String,
-    /// The depth that the header names.
-    pub depth_cm: Option<f64>,
-    /// `None` where neither the header nor the mapping gives a unit.
-    pub scale: Option<Scale>,
-    quantity: Quantity,
-}
-
-impl Measure {
-    /// The value in the stored unit, and whether anything states the unit that it came in.
-    pub fn read_stated(
-        &self,
-        row: &[Cell],
-        row_unit: &str,
-        numbers: &Numbers,
-    ) -> Result<Option<(f64, bool)>, String> {
-        let is_milli = [0.1, 0.001].map(|factor| Some(Scale::times(factor))).contains(&self.scale);
-        let read =
-            numbers.read(self.source.cell(row), if is_milli { Size::Any } else { Size::Small });
-        let Some((value, unit)) = read.map_err(|reason| format!("{}: {reason}", self.label))?
-        else {
-            return Ok(None);
-        };
-        // Campbell and other loggers mark a failed measurement so.
-        if [6999.0, 7999.0, 9999.0].contains(&value) {
-            return Ok(None);
-        }
-        let scale = match if unit.is_empty() { row_unit } else { unit } {
-            "" => self.scale,
-            unit => Some(self.quantity.scale(unit).ok_or_else(|| {
-                let cell = quoted(&self.source.cell(row).text);
-                format!("{cell}: {}", unknown_unit(&self.label, unit, self.quantity))
-            })?),
-        };
-        Ok(Some((scale.map_or(value, |scale| scale.apply(value)), scale.is_some())))
-    }
-
-    /// The value in the stored unit, which is also that of a value with none.
-    pub fn read(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<f64>, String> {
-        Ok(self.read_stated(row, "", numbers)?.map(|(value, _)| value))
-    }
-
-    /// A depth in cm.
-    pub fn read_depth(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<f64>, String> {
-        let read = self.read_stated(row, "", numbers)?;
-        read.map(|(depth, stated)| checked_depth(depth, stated, "depth_cm", numbers.input))
-            .transpose()
-    }
-}
-
-/// A depth in cm, unless it is impossible, or has no unit and looks like metres.
-pub(crate) fn checked_depth(
-    depth: f64,
-    stated: bool,
-    role: &str,
-    input: Input,
-) -> Result<f64, String> {
-    if !(0.0..=10_000.0).contains(&depth) {
-        return Err(format!("a depth of {depth} cm is impossible: depths count down from 0"));
-    }
-    if !stated && depth < 2.0 && depth.fract() != 0.0 {
-        let problem = format!("the depth {depth} has no unit, and looks like metres");
-        return Err(input.advise(&problem, &format!("units = {{ {role} = \"m\" }}")));
-    }
-    Ok(depth + 0.0)
-}
-
-fn unknown_unit(label: &str, unit: &str, quantity: Quantity) -> String {
-    format!("unknown unit {} for {label} (known: {})", quoted(unit), quantity.units().join(", "))
-}
-
 /// The headers of a table, and the mapping over them.
 #[derive(Clone, Copy)]
 pub(crate) struct Columns<'a> {
@@ -213,21 +137,33 @@ pub(crate) struct Columns<'a> {
 }
 
 impl Columns<'_> {
-    /// The column with a header: spelled just so, else in any case, else apart from its brackets.
+    /// The column with a header that the mapping names.
     pub fn named(&self, name: &str) -> Result<Option<usize>, String> {
+        if self.sparse && self.like(name).is_empty() {
+            Ok(None)
+        } else {
+            self.required(name).map(Some)
+        }
+    }
+
+    /// The one column with a header.
+    pub fn required(&self, name: &str) -> Result<usize, String> {
+        match self.like(name)[..] {
+            [] => Err(format!("there is no column {}. {}", quoted(name), self.list())),
+            [index] => Ok(index),
+            _ => Err(format!("several columns are called {}: rename all but one", quoted(name))),
+        }
+    }
+
+    /// The columns with a header: spelled just so, else in any case, else apart from its brackets.
+    fn like(&self, name: &str) -> Vec<usize> {
         let key = squash(name);
         let likeness = |header: &Header| {
             [header.text == name, squash(&header.text) == key, header.key == key]
                 .iter()
                 .position(|same| *same)
         };
-        let found = self.best(self.headers.iter().map(likeness).enumerate());
-        match found[..] {
-            [] if self.sparse => Ok(None),
-            [] => Err(format!("there is no column {}. {}", quoted(name), self.list())),
-            [index] => Ok(Some(index)),
-            _ => Err(format!("several columns are called {}: rename all but one", quoted(name))),
-        }
+        self.best(self.headers.iter().map(likeness).enumerate())
     }
 
     fn best(&self, ranks: impl Iterator<Item = (usize, Option<usize>)>) -> Vec<usize> {

@@ -3,9 +3,10 @@
 use soilflow_records::{Curve, Installation, MoistureCurve, Placement, real};
 use soilflow_settings::DateOrder;
 
-use crate::columns::{self, Columns, DEPTH, Measure, Role, Source, role};
+use crate::columns::{self, Columns, DEPTH, Role, Source, role};
 use crate::header::{Header, squash};
 use crate::input::{Context, Input, quoted};
+use crate::measure::Measure;
 use crate::node_rows::plan::NODE_ID;
 use crate::number::Numbers;
 use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};

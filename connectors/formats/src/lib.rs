@@ -4,11 +4,16 @@
 //! their usual names or through a mapping. What a file leaves ambiguous is never guessed: the
 //! message names the line, the value and the mapping that settles it.
 
+mod blends;
 mod columns;
 mod date;
 mod header;
+mod hyperview;
 mod input;
 mod installations;
+mod lab;
+mod library;
+mod measure;
 mod node_rows;
 mod number;
 mod place;
@@ -17,8 +22,12 @@ mod table;
 mod times;
 mod units;
 
+pub use blends::{LabelledBlend, blends};
+pub use hyperview::hyperview;
 pub use input::{Context, Reject};
 pub use installations::installations;
+pub use lab::{Sheet, lab_sheet, property_of};
+pub use library::library;
 pub use node_rows::{Bookmark, Rows, node_rows};
 pub use sigmf::{capture, sigmf_meta};
 pub use table::is_line_based;

@@ -28,7 +28,7 @@ pub(crate) struct PlaceColumns {
     east: Source,
     north: Source,
     /// Whether the headers say longitude and latitude, and not just x and y.
-    named_degrees: bool,
+    pub named_degrees: bool,
     uses_crs: bool,
 }
 

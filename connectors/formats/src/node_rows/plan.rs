@@ -2,9 +2,10 @@
 
 use soilflow_records::Kind;
 
-use crate::columns::{Columns, DEPTH, Measure, REVISION, Role, Source, role};
+use crate::columns::{Columns, DEPTH, REVISION, Role, Source, role};
 use crate::header::Header;
 use crate::input::quoted;
+use crate::measure::Measure;
 use crate::times::{TimeColumns, is_time};
 use crate::units::Quantity;
 

@@ -6,7 +6,8 @@ use soilflow_records::{Measurement, NodeId, NodeRecord, Probe, Real, Vnir, real}
 use soilflow_settings::DateOrder;
 
 use super::plan::{Layer, Light, Plan, Probes, VOLTS, Values};
-use crate::columns::{self, Measure};
+use crate::columns::{self};
+use crate::measure::Measure;
 use crate::number::Numbers;
 use crate::table::Cell;
 use crate::times::{FIRST_NODE_YEAR, plausible};

@@ -44,13 +44,15 @@ pub(super) fn find(rows: &[Vec<Cell>], knows: Knows, input: Input) -> Option<Fou
     let is_preamble = |row: &[Cell]| filled(row) == 0 || is_marker(row);
     let candidates = rows.iter().enumerate().filter(|(_, row)| !is_preamble(row));
     let scored = candidates.map(|(index, row)| (index, row, count_known(row, knows, input)));
-    // One known word makes no header: a title can have that, and so can a row of data.
-    let (index, names, known) = scored
-        .filter(|(_, row, known)| *known >= 2 || !is_comment(row))
-        .max_by_key(|(index, row, known)| {
-            let words = row.iter().filter(|cell| !cell.text.is_empty() && !is_figure(cell)).count();
-            (if *known < 2 { (0, words) } else { (*known, 0) }, Reverse(*index))
-        })?;
+    let scored: Vec<_> = scored.filter(|(_, row, known)| *known >= 2 || !is_comment(row)).collect();
+    let (index, names, known) = match scored.iter().map(|(.., known)| *known).max()? {
+        // One known word makes no header: a title can have that, and so can a row of data.
+        0 | 1 => *scored.iter().min_by_key(|(_, row, _)| {
+            Reverse(row.iter().filter(|cell| !cell.text.is_empty() && !is_figure(cell)).count())
+        })?,
+        // Near enough to the most, as a row of spectra can pass for a row of wavelengths.
+        most => *scored.iter().find(|(.., known)| known * 5 >= most * 4)?,
+    };
 
     let mut heading = Heading::new(names);
     let data: Vec<_> = rows[index + 1..].iter().filter(|row| row.iter().any(is_figure)).collect();
