@@ -16,13 +16,18 @@ const MAX_CACHED: usize = 64;
 /// A CRS whose x is the easting or longitude, whatever order its authority gives the axes.
 pub(crate) struct Projection {
     to_degrees: CoordTransform,
+    from_degrees: CoordTransform,
 }
 
 impl Projection {
     /// The projection that a text names. Setting one up takes milliseconds, so each thread keeps them.
     pub(crate) fn named(crs: &str) -> Result<Rc<Projection>, String> {
         thread_local! {
-            static CACHE: RefCell<HashMap<String, Rc<Projection>>> = RefCell::default();
+            static CACHE: RefCell<HashMap<String, Rc<Projection>>> = {
+                // A thread's values are dropped last first, and these need PROJ's own context.
+                drop(parse("EPSG:4326"));
+                RefCell::default()
+            };
         }
         CACHE.with_borrow_mut(|cache| {
             if let Some(known) = cache.get(crs) {
@@ -46,7 +51,15 @@ impl Projection {
         let mut degrees = SpatialRef::from_epsg(4326).map_err(unusable)?;
         degrees.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
         system.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
-        Ok(Projection { to_degrees: CoordTransform::new(&system, &degrees).map_err(unusable)? })
+        Ok(Projection {
+            to_degrees: CoordTransform::new(&system, &degrees).map_err(unusable)?,
+            from_degrees: CoordTransform::new(&degrees, &system).map_err(unusable)?,
+        })
+    }
+
+    /// Map coordinates, unless the place is beyond the projection's reach.
+    pub(crate) fn to_map(&self, degrees: Coord) -> Option<Coord> {
+        apply(&self.from_degrees, degrees)
     }
 
     /// Longitude and latitude, or why the coordinates cannot be in this CRS.
@@ -97,6 +110,18 @@ fn parse(crs: &str) -> Result<SpatialRef, String> {
     system.ok_or_else(|| {
         format!("{crs:?} is not a known CRS; use a code such as EPSG:32633, WKT or a PROJ string")
     })
+}
+
+/// A text that [`Projection::named`] takes: the CRS's code if that says all, else its WKT.
+pub(crate) fn name_of(mut system: SpatialRef) -> Option<String> {
+    system.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+    let code = system.authority().ok().filter(|code| {
+        parse(code).is_ok_and(|mut coded| {
+            coded.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+            coded == system
+        })
+    });
+    code.or_else(|| system.to_wkt().ok())
 }
 
 /// Converts an easting and northing, or a longitude and latitude, to WGS 84 degrees.

@@ -8,10 +8,10 @@ use std::path::Path;
 use gdal::vector::{Feature, FieldValue, LayerAccess, ToGdal};
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use geo::{Geometry, Intersects, MapCoords, MultiPolygon, Polygon, Validation};
-use serde_json::Value;
 use soilflow_records::Field;
 
 use crate::crs::{self, Projection};
+use crate::geojson;
 use crate::setup::{self, cause};
 
 /// South of this is Antarctica; north of it, nothing is farmed.
@@ -75,48 +75,32 @@ fn open(path: &Path) -> Result<Dataset, String> {
     let unreadable = |error| format!("the file cannot be read: {error}");
     // GDAL gives some names a meaning of their own; it never does so to the path of a real file.
     let path = path.canonicalize().map_err(unreadable)?;
-    let drivers: &[&str] = match extension.as_str() {
+    let open = |source: &Path, drivers: &[&str], open_options: Option<&[&str]>| {
+        let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+        let options = DatasetOptions {
+            open_flags,
+            allowed_drivers: Some(drivers),
+            open_options,
+            sibling_files: None,
+        };
+        Dataset::open_ex(source, options).map_err(|error| {
+            let cause = cause(&error).replace(&*source.to_string_lossy(), "it");
+            format!("not a readable .{extension} file: {cause}")
+        })
+    };
+    match extension.as_str() {
         "geojson" | "json" => {
-            check_geojson(&std::fs::read_to_string(&path).map_err(unreadable)?)?;
-            &["GeoJSON"]
-        }
-        "shp" => &["ESRI Shapefile"],
-        "gpkg" => &["GPKG"],
-        "kml" => &["LIBKML", "KML"],
-        _ => return Err("boundaries must be a .geojson, .shp, .gpkg or .kml file".into()),
-    };
-    let options = DatasetOptions {
-        open_flags: GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR,
-        allowed_drivers: Some(drivers),
-        ..DatasetOptions::default()
-    };
-    Dataset::open_ex(&path, options)
-        .map_err(|error| format!("not a readable .{extension} file: {}", cause(&error)))
-}
-
-/// GDAL would fetch a linked CRS, and takes an unknown one for WGS 84.
-fn check_geojson(text: &str) -> Result<(), String> {
-    let document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| format!("not valid JSON: {error}"))?;
-    let mut pending = vec![&document];
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::Array(items) => pending.extend(items.iter().filter(|item| item.is_object())),
-            Value::Object(members) => {
-                for (key, member) in members {
-                    if key.eq_ignore_ascii_case("crs") && member.is_object() {
-                        let name = member["properties"]["name"].as_str();
-                        let name = name.filter(|_| member["type"] == "name");
-                        Projection::named(name.ok_or("`crs` must give a name, as EPSG:32633")?)?;
-                    } else if key != "properties" {
-                        pending.push(member);
-                    }
-                }
+            let text = geojson::prepared(&std::fs::read_to_string(&path).map_err(unreadable)?)?;
+            if !text.starts_with('{') {
+                return Err("not a GeoJSON object".into());
             }
-            _ => {}
+            open(Path::new(&format!("GeoJSON:{text}")), &["GeoJSON"], Some(&["DATE_AS_STRING=YES"]))
         }
+        "shp" => open(&path, &["ESRI Shapefile"], None),
+        "gpkg" => open(&path, &["GPKG"], None),
+        "kml" => open(&path, &["LIBKML", "KML"], None),
+        _ => Err("boundaries must be a .geojson, .shp, .gpkg or .kml file".into()),
     }
-    Ok(())
 }
 
 /// The first value that is not blank among the attributes with a name, in any letter case.

@@ -4,11 +4,20 @@ use std::sync::Once;
 
 use gdal::errors::GdalError;
 
-const OPTIONS: [(&str, &str); 2] = [
+const OPTIONS: [(&str, &str); 9] = [
     // In MB. The default is 5% of the machine's memory.
-    ("GDAL_CACHEMAX", "128"),
+    ("GDAL_CACHEMAX", "256"),
     // Else GDAL writes an index beside a compressed file that it reads.
     ("CPL_VSIL_GZIP_WRITE_PROPERTIES", "NO"),
+    // Listing a remote folder would be a request for something other than the asset.
+    ("GDAL_DISABLE_READDIR_ON_OPEN", "TRUE"),
+    // Else one failed request marks a URL as missing for as long as the process runs.
+    ("CPL_VSIL_CURL_NON_CACHED", "/vsicurl/:/vsis3/"),
+    ("GDAL_HTTP_CONNECTTIMEOUT", "15"),
+    ("GDAL_HTTP_LOW_SPEED_TIME", "30"),
+    ("GDAL_HTTP_LOW_SPEED_LIMIT", "100"),
+    ("GDAL_HTTP_MAX_RETRY", "2"),
+    ("GDAL_HTTP_RETRY_DELAY", "0.5"),
 ];
 
 /// Must precede any other use of GDAL.

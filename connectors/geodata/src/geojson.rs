@@ -1,0 +1,57 @@
+//! Making a GeoJSON document safe to hand to GDAL.
+
+use serde_json::{Map, Value};
+
+use crate::crs::Projection;
+
+/// The document with its CRS checked and its names as plain text.
+///
+/// GDAL would fetch a linked CRS and take an unknown one for WGS 84. It also makes a numeric `id`
+/// the feature's key, which it invents where there is none and alters where two are equal.
+pub(crate) fn prepared(text: &str) -> Result<String, String> {
+    let mut document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| format!("not valid JSON: {error}"))?;
+    prepare(&mut document)?;
+    Ok(document.to_string())
+}
+
+fn prepare(value: &mut Value) -> Result<(), String> {
+    match value {
+        Value::Array(items) => items.iter_mut().try_for_each(prepare),
+        Value::Object(members) => {
+            if members.get("type").is_some_and(|kind| kind == "Feature") {
+                name_feature(members);
+            }
+            members.iter_mut().try_for_each(|(key, member)| match key.to_lowercase().as_str() {
+                "crs" if member.is_object() => check_crs(member),
+                "properties" => Ok(()),
+                _ => prepare(member),
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_crs(crs: &Value) -> Result<(), String> {
+    let name = crs["properties"]["name"].as_str().filter(|_| crs["type"] == "name");
+    Projection::named(name.ok_or("`crs` must give a name, such as EPSG:32633")?).map(drop)
+}
+
+fn name_feature(feature: &mut Map<String, Value>) {
+    let text = |value: &Value| match value {
+        Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
+        Value::Number(number) if number.is_f64() => number.as_f64().map(|it| it.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    let given = feature.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let mut properties: Map<String, Value> =
+        given.filter_map(|(key, value)| Some((key.to_lowercase(), text(value)?.into()))).collect();
+    // Many programs put a row number beside the properties, which must not hide a name.
+    if let Some(id) = feature.remove("id").as_ref().and_then(text)
+        && (id.parse::<u64>().is_err() || !properties.contains_key("name"))
+    {
+        properties.entry("id").or_insert(id.into());
+    }
+    feature.insert("properties".into(), properties.into());
+}

@@ -1,0 +1,160 @@
+//! Reading the reflectance of one area of a scene.
+
+use geo::{BoundingRect, Coord, Intersects, MapCoords, MultiPolygon, Rect};
+use soilflow_records::{LonLat, Patch};
+
+use crate::crs::Projection;
+use crate::error::{Result, SceneError};
+use crate::grid::Grid;
+use crate::probe::MAX_REFLECTANCE;
+use crate::raster::{Pick, Raster};
+use crate::scene::{Layer, Recipe};
+use crate::window::Window;
+use crate::{Access, Scene, pool};
+
+/// A patch is thinned to this many values (64 MB), and to this many pixels.
+const MAX_VALUES: usize = 16_000_000;
+const MAX_PIXELS: usize = 2_000_000;
+/// Below this, a value is a fill that nobody declared.
+const MIN_REFLECTANCE: f32 = -0.5;
+/// Below this, an offset has been applied twice. Clouds can hide that when a scene is taken in.
+const MIN_OFFSET_REFLECTANCE: f32 = -0.02;
+
+/// A part of the ground, in WGS 84 degrees.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Area {
+    /// The pixels whose centres are inside, or else the one pixel under it.
+    Field(MultiPolygon),
+    /// The 3 × 3 pixels at a place.
+    Around(LonLat),
+}
+
+/// What a scene shows of an area.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cutout {
+    /// On the grid of the scene's finest band. A pixel that is not usable is 0 in every band.
+    pub patch: Patch,
+    /// How many of the patch's pixels are in the area, usable or not.
+    pub inside: usize,
+    /// 1, or n if the patch holds every nth pixel of every nth row.
+    pub stride: usize,
+    /// How much of the area the scene's rectangle covers, from 0 to 1.
+    pub share_in_scene: f64,
+}
+
+/// Reads the pixels of an area, or `None` if the scene misses it.
+///
+/// Decoded blocks are cached, so reading neighbouring areas one after another is quickest.
+pub fn read(scene: &Scene, area: &Area, access: &Access) -> Result<Option<Cutout>> {
+    let Some(window) = window(scene, area)? else { return Ok(None) };
+    let recipe = &scene.recipe;
+    let patch = pool::with_rasters(recipe, access, |rasters| {
+        let mut usable = window.inside.clone();
+        apply_masks(recipe, rasters, &window, &mut usable)?;
+        let mut reflectance = stored_values(recipe, rasters, &window, &usable)?;
+        convert(&recipe.layers, &mut reflectance, &mut usable);
+        Ok(Patch { height: window.height, width: window.width, reflectance, usable })
+    })?;
+    let Window { stride, share_in_scene, .. } = window;
+    Ok(Some(Cutout { patch, inside: window.count(), stride, share_in_scene }))
+}
+
+fn window(scene: &Scene, area: &Area) -> Result<Option<Window>> {
+    let [west, south, east, north] = scene.bounds.map(|edge| edge.0);
+    let bounds = Rect::new((west, south), (east, north));
+    let extent = match area {
+        Area::Field(boundary) => boundary.bounding_rect(),
+        Area::Around(place) => Some(place.point().bounding_rect()),
+    };
+    // Far from its zone a projection gives nonsense, so distant areas are ruled out in degrees.
+    if !extent.is_some_and(|extent| extent.intersects(&bounds)) {
+        return Ok(None);
+    }
+    let (projection, grid) =
+        (Projection::named(&scene.crs).map_err(SceneError::invalid)?, &scene.recipe.grid);
+    let to_pixel = |degrees: Coord| projection.to_map(degrees).map(|map| grid.pixel_of(map));
+    Ok(match area {
+        Area::Around(place) => to_pixel(place.point().0).and_then(|at| Window::around(at, 3, grid)),
+        Area::Field(boundary) => {
+            let shape = boundary.try_map_coords(|degrees| to_pixel(degrees).ok_or(())).ok();
+            let max_pixels = (MAX_VALUES / scene.bands.len().max(1)).min(MAX_PIXELS);
+            shape.and_then(|shape| Window::over(&shape, max_pixels, grid))
+        }
+    })
+}
+
+/// A file's pixels under the centres of the window's wanted ones.
+fn picks(window: &Window, wanted: &[bool], scene: &Grid, file: &Grid) -> Vec<Pick> {
+    let pick = |slot| {
+        let centre = window.centre(slot);
+        let pixel = if scene == file { centre } else { file.pixel_of(scene.map_of(centre)) };
+        file.cell(pixel).map(|(column, row)| Pick { slot, column, row })
+    };
+    (0..wanted.len()).filter(|slot| wanted[*slot]).filter_map(pick).collect()
+}
+
+fn apply_masks(
+    recipe: &Recipe,
+    rasters: &[Raster],
+    window: &Window,
+    usable: &mut [bool],
+) -> Result<()> {
+    for mask in &recipe.masks {
+        let raster = &rasters[mask.file];
+        let first = raster.band(1)?;
+        let band = match mask.band {
+            0 => first.open_mask_band().map_err(|error| raster.failed(&error))?,
+            number => raster.band(number)?,
+        };
+        let picks = picks(window, usable, &recipe.grid, &recipe.files[mask.file].1);
+        let mut values = vec![f32::NAN; usable.len()];
+        raster.gather(&[band], &picks, &mut [&mut values])?;
+        for (usable, value) in usable.iter_mut().zip(values) {
+            *usable &= mask.kind.is_clear(value);
+        }
+    }
+    Ok(())
+}
+
+/// The values of the wanted pixels, band after band, with NaN for the rest.
+fn stored_values(
+    recipe: &Recipe,
+    rasters: &[Raster],
+    window: &Window,
+    wanted: &[bool],
+) -> Result<Vec<f32>> {
+    let mut values = vec![f32::NAN; wanted.len() * recipe.layers.len()];
+    for (file, (raster, (_, grid))) in rasters.iter().zip(&recipe.files).enumerate() {
+        let layers = recipe.layers.iter().zip(values.chunks_mut(wanted.len()));
+        let (bands, mut planes): (Vec<_>, Vec<_>) = layers
+            .filter(|(layer, _)| layer.file == file)
+            .map(|(layer, plane)| (raster.band(layer.band), plane))
+            .unzip();
+        let bands = bands.into_iter().collect::<Result<Vec<_>>>()?;
+        raster.gather(&bands, &picks(window, wanted, &recipe.grid, grid), &mut planes)?;
+    }
+    Ok(values)
+}
+
+/// Turns stored values into reflectance, and rules out pixels with nodata or impossible values.
+fn convert(layers: &[Layer], values: &mut [f32], usable: &mut [bool]) {
+    let pixels = usable.len();
+    let mut sums = vec![0.0_f32; pixels];
+    for (layer, plane) in layers.iter().zip(values.chunks_mut(pixels)) {
+        for nodata in layer.nodata.iter().map(|nodata| nodata.0 as f32) {
+            plane.iter_mut().filter(|value| **value == nodata).for_each(|value| *value = f32::NAN);
+        }
+        let (scale, offset) = (layer.scale.0, layer.offset.0);
+        let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
+        for (value, sum) in plane.iter_mut().zip(&mut sums) {
+            *value = (f64::from(*value) * scale + offset) as f32;
+            *sum += if *value >= floor { *value } else { f32::NAN };
+        }
+    }
+    for (slot, (usable, sum)) in usable.iter_mut().zip(sums).enumerate() {
+        *usable &= sum > 0.0 && f64::from(sum) <= MAX_REFLECTANCE * layers.len() as f64;
+        if !*usable {
+            values[slot..].iter_mut().step_by(pixels).for_each(|value| *value = 0.0);
+        }
+    }
+}
