@@ -1,0 +1,171 @@
+//! The tables of numbers that learners see, all scaled by training rows alone.
+
+use std::collections::BTreeMap;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+use soilflow_encoder::EncoderError;
+use soilflow_spectra::Features;
+
+use crate::components::{Components, log_spectrum};
+use crate::embedding::Embedding;
+use crate::learners::mean;
+use crate::recipe::Encoding;
+use crate::training::Example;
+use crate::{TrainError, Training};
+
+/// With no more bands than this, trees get the ratio of every pair.
+const MULTISPECTRAL_BANDS: usize = 16;
+/// The typical length of the covariates together, beside a spectrum's length of one.
+const COVARIATE_LENGTH: f32 = 0.7;
+
+/// One way to describe a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum View {
+    /// Log reflectance.
+    Spectrum,
+    /// Principal components, half whitened: broad shape counts most.
+    Broad,
+    /// Principal components, almost fully whitened: faint features count as well.
+    Fine,
+    /// Components, with the slope and curvature of log reflectance; and any embedding.
+    Shape,
+    /// The HyperSoilNet paper's features, standardised; and any embedding.
+    Paper,
+    /// The encoder's own prediction of each target.
+    Head,
+}
+
+/// A row for each example, in each view asked for.
+pub(crate) type Views = BTreeMap<View, Array2<f32>>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    components: Components,
+    /// Whether the rows were patches, and so have singular values that say something.
+    spatial: bool,
+    embedding: Option<Embedding>,
+    covariates: Scaler,
+    paper: Scaler,
+}
+
+impl Inputs {
+    /// Learns scales from `rows`. An encoder sees the lab values of `encoder_rows` alone.
+    pub fn fit(
+        training: &Training,
+        rows: &[usize],
+        encoder_rows: &[usize],
+        encoding: Encoding,
+        views: &[View],
+    ) -> Result<Inputs, TrainError> {
+        let examples = training.examples(rows.iter().copied());
+        let features = || examples.iter().map(|example| example.features);
+        let components = Components::of(&features().map(|f| &*f.mean).collect::<Vec<_>>())?;
+        let pretraining = match encoding {
+            Encoding::Off => None,
+            Encoding::FromScratch => Some(Vec::new()),
+            Encoding::Pretrained => Some(features().chain(&training.unlabelled).collect()),
+        };
+        let embedding = pretraining
+            .map(|spectra| Embedding::train(training, &components, encoder_rows, &spectra))
+            .transpose()?;
+        let mut inputs = Inputs {
+            components,
+            spatial: features().any(|features| features.pixels > 1),
+            embedding,
+            covariates: Scaler::of(&examples.iter().map(|e| &e.covariates).collect::<Vec<_>>()),
+            paper: Scaler::default(),
+        };
+        if views.contains(&View::Paper) {
+            let unscaled = &inputs.views(&examples, &[View::Paper])?[&View::Paper];
+            inputs.paper =
+                Scaler::of(&unscaled.outer_iter().map(|r| r.to_vec()).collect::<Vec<_>>());
+        }
+        Ok(inputs)
+    }
+
+    /// Whether any view depends on the size of the patch, beyond its mean spectrum.
+    pub fn sees_pixels(&self) -> bool {
+        self.spatial && (self.embedding.is_some() || !self.paper.0.is_empty())
+    }
+
+    /// Needs at least one example.
+    pub fn views(&self, examples: &[Example], views: &[View]) -> Result<Views, EncoderError> {
+        let features: Vec<&Features> = examples.iter().map(|example| example.features).collect();
+        let encoded = self.embedding.as_ref().map(|e| e.encode(&features, &self.components));
+        let encoded = encoded.transpose()?;
+        let describe = |view: View, row: usize| {
+            let Example { features, covariates } = &examples[row];
+            let embedding = encoded.iter().flat_map(|e| e.embeddings.row(row)).copied();
+            let mut values: Vec<f32> = match view {
+                View::Spectrum => self.components.centred(&features.mean),
+                View::Broad => self.components.scores(&features.mean, 0.5),
+                View::Fine => self.components.scores(&features.mean, 0.85),
+                View::Shape => self.shape(features).into_iter().chain(embedding).collect(),
+                View::Paper => {
+                    let spatial = features.spatial().filter(|_| self.spatial);
+                    features.spectral().chain(spatial).chain(embedding).collect()
+                }
+                View::Head => {
+                    encoded.iter().flat_map(|e| e.predictions.row(row)).copied().collect()
+                }
+            };
+            let mut covariates = covariates.clone();
+            self.covariates.apply(&mut covariates);
+            let weight = COVARIATE_LENGTH / (covariates.len() as f32).sqrt();
+            values.extend(covariates.iter().map(|value| weight * value));
+            if view == View::Paper {
+                self.paper.apply(&mut values);
+            }
+            values
+        };
+        let mut tables = Views::new();
+        for &view in views {
+            tables.entry(view).or_insert_with(|| {
+                let rows: Vec<Vec<f32>> = (0..examples.len()).map(|i| describe(view, i)).collect();
+                Array2::from_shape_fn((rows.len(), rows[0].len()), |(i, j)| rows[i][j])
+            });
+        }
+        Ok(tables)
+    }
+
+    fn shape(&self, features: &Features) -> Vec<f32> {
+        let log = log_spectrum(&features.mean);
+        let mut values = Vec::new();
+        if log.len() <= MULTISPECTRAL_BANDS {
+            values.extend(&log);
+            values.extend(
+                (0..log.len())
+                    .flat_map(|a| (0..a).map(move |b| (a, b)))
+                    .map(|(a, b)| log[a] - log[b]),
+            );
+        } else {
+            values.extend(log.windows(2).map(|w| w[1] - w[0]));
+        }
+        values.extend(log.windows(3).map(|w| w[2] - 2.0 * w[1] + w[0]));
+        let scores = self.components.scores(&features.mean, 0.0);
+        values.iter().map(|&value: &f64| value as f32).chain(scores).collect()
+    }
+}
+
+/// Each column's mean, and the factor that gives it unit variance: zero if it does not vary.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Scaler(Vec<(f64, f64)>);
+
+impl Scaler {
+    fn of(rows: &[impl AsRef<[f32]>]) -> Scaler {
+        let scale = |column: usize| {
+            let values = || rows.iter().map(|row| f64::from(row.as_ref()[column]));
+            let centre = mean(values());
+            let deviation = mean(values().map(|value| (value - centre).powi(2))).sqrt();
+            (centre, if deviation > 1e-7 * centre.abs() { 1.0 / deviation } else { 0.0 })
+        };
+        Scaler((0..rows[0].as_ref().len()).map(scale).collect())
+    }
+
+    fn apply(&self, row: &mut [f32]) {
+        for (value, (centre, factor)) in row.iter_mut().zip(&self.0) {
+            *value = ((f64::from(*value) - centre) * factor) as f32;
+        }
+    }
+}

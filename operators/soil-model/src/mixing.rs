@@ -1,0 +1,45 @@
+//! Mixing weights from held-out errors: bagged ensemble selection (Caruana et al. 2004).
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::Exp1;
+
+use crate::SEED;
+use crate::split::ranks;
+
+const BAGS: usize = 30;
+const PICKS: usize = 12;
+
+/// Weights that are never negative and sum to one, from each row's block and its error under
+/// each of the `candidates`. With no rows, they are equal.
+///
+/// Each bag weighs the blocks at random and greedily picks, with repeats, the candidates whose
+/// average errs least. Where the data are too few to rank the candidates, the bags disagree and
+/// the weights spread out.
+pub(crate) fn weights(rows: &[(usize, Vec<f64>)], candidates: usize) -> Vec<f64> {
+    if rows.is_empty() {
+        return vec![1.0 / candidates as f64; candidates];
+    }
+    let blocks = ranks(rows.iter().map(|(block, _)| block));
+    let mut rng = ChaCha8Rng::seed_from_u64(SEED);
+    let mut picks = vec![0; candidates];
+    for _ in 0..BAGS {
+        let block_weights: Vec<f64> = rows.iter().map(|_| rng.sample(Exp1)).collect();
+        let mut products = vec![vec![0.0; candidates]; candidates];
+        for ((_, errors), &block) in rows.iter().zip(&blocks) {
+            for (products, a) in products.iter_mut().zip(errors) {
+                let a = a * block_weights[block];
+                products.iter_mut().zip(errors).for_each(|(product, b)| *product += a * b);
+            }
+        }
+        // Adding errors e to the picked sum s makes its square grow by 2 s·e + e·e.
+        let mut growth: Vec<f64> = (0..candidates).map(|c| products[c][c]).collect();
+        for _ in 0..PICKS {
+            let best = (0..candidates).min_by(|&a, &b| growth[a].total_cmp(&growth[b]));
+            let Some(best) = best else { break };
+            picks[best] += 1;
+            growth.iter_mut().zip(&products[best]).for_each(|(grown, p)| *grown += 2.0 * p);
+        }
+    }
+    picks.into_iter().map(|count: u32| f64::from(count) / (BAGS * PICKS) as f64).collect()
+}
