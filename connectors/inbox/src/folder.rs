@@ -14,7 +14,8 @@ use walkdir::WalkDir;
 const WALK_EVERY_NTH: u32 = 50;
 const WALK_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 /// What browsers, editors and copying tools call a file until it is whole.
-const UNFINISHED: [&str; 7] = [".part", ".partial", ".tmp", ".crdownload", ".filepart", ".swp", "~"];
+const UNFINISHED: [&str; 7] =
+    [".part", ".partial", ".tmp", ".crdownload", ".filepart", ".swp", "~"];
 
 soilflow_records::record! {
     /// Differs whenever a file's content may.
@@ -53,7 +54,8 @@ impl From<&Metadata> for Stamp {
 /// Whether a file or folder of this name is read. Hidden and unfinished ones are not.
 pub fn is_input(name: &std::ffi::OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
-    let is_litter = name.starts_with(['.', '~']) || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str());
+    let is_litter = name.starts_with(['.', '~'])
+        || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str());
     !is_litter && !UNFINISHED.iter().any(|ending| name.ends_with(ending))
 }
 
@@ -81,7 +83,10 @@ impl Folder {
     pub fn new(root: PathBuf, watch: bool) -> Folder {
         let (sender, events) = channel();
         let forward = move |event: notify::Result<notify::Event>| {
-            let paths = event.into_iter().filter(|event| !event.kind.is_access()).flat_map(|event| event.paths);
+            let paths = event
+                .into_iter()
+                .filter(|event| !event.kind.is_access())
+                .flat_map(|event| event.paths);
             // The receiver is gone only when the folder is.
             paths.for_each(|path| drop(sender.send(path)));
         };
@@ -100,7 +105,8 @@ impl Folder {
         let started = Instant::now();
         if started >= self.next_walk {
             self.walk(&self.root.clone(), &mut found);
-            self.next_walk = Instant::now() + WALK_AT_MOST_EVERY.max(started.elapsed() * WALK_EVERY_NTH);
+            self.next_walk =
+                Instant::now() + WALK_AT_MOST_EVERY.max(started.elapsed() * WALK_EVERY_NTH);
         } else {
             for path in touched {
                 if path.strip_prefix(&self.root).is_ok_and(|below| below.iter().all(is_input)) {
@@ -112,10 +118,12 @@ impl Folder {
     }
 
     fn walk(&mut self, from: &Path, found: &mut Found) {
-        let below = self.files.range(from.to_path_buf()..).take_while(|(path, _)| path.starts_with(from));
+        let below =
+            self.files.range(from.to_path_buf()..).take_while(|(path, _)| path.starts_with(from));
         let mut gone: BTreeSet<PathBuf> = below.map(|(path, _)| path.clone()).collect();
         let entries = WalkDir::new(from).follow_links(true).into_iter();
-        for entry in entries.filter_entry(|entry| entry.depth() == 0 || is_input(entry.file_name())) {
+        for entry in entries.filter_entry(|entry| entry.depth() == 0 || is_input(entry.file_name()))
+        {
             match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
                 Ok((metadata, path)) if metadata.is_file() => {
                     gone.remove(&path);
@@ -126,7 +134,10 @@ impl Folder {
                     }
                 }
                 Ok(_) => {}
-                Err(error) if error.io_error().is_some_and(|e| e.kind() == std::io::ErrorKind::NotFound) => {}
+                Err(error)
+                    if error
+                        .io_error()
+                        .is_some_and(|e| e.kind() == std::io::ErrorKind::NotFound) => {}
                 Err(error) => found.unreadable.push(error.to_string()),
             }
         }
@@ -168,7 +179,10 @@ mod tests {
             std::fs::write(root.path().join(name), "x").unwrap();
         }
         let mut folder = Folder::new(root.path().to_path_buf(), false);
-        assert_eq!(Vec::from_iter(folder.poll().changed), ["a.csv", "may/b.csv"].map(|n| root.path().join(n)));
+        assert_eq!(
+            Vec::from_iter(folder.poll().changed),
+            ["a.csv", "may/b.csv"].map(|n| root.path().join(n))
+        );
 
         std::fs::write(root.path().join("a.csv"), "xy").unwrap();
         std::fs::remove_file(root.path().join("may/b.csv")).unwrap();

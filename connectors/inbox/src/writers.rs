@@ -11,10 +11,14 @@ use std::path::PathBuf;
 /// its owner's write bit set if the file was opened so (see `proc_pid_fd(5)`). Elsewhere the set
 /// is empty, and only a file's being quiet says that it is whole.
 pub fn open_for_writing() -> HashSet<PathBuf> {
-    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = |folder: PathBuf| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    };
     entries("/proc".into())
         .flat_map(|process| entries(process.join("fd")))
-        .filter(|link| link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0))
+        .filter(|link| {
+            link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
+        })
         .filter_map(|link| link.read_link().ok())
         .collect()
 }

@@ -34,13 +34,20 @@ pub struct Message {
 }
 
 /// Our defaults, then the user's properties, then what our guarantees rest on.
-fn config(kafka: &Kafka, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> Result<ClientConfig> {
+fn config(
+    kafka: &Kafka,
+    defaults: &[(&str, &str)],
+    fixed: &[(&str, &str)],
+) -> Result<ClientConfig> {
     let mut config = ClientConfig::new();
     config.set("client.id", "soilflow");
     config.extend(defaults.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     config.extend(kafka.properties());
     config.extend(fixed.iter().map(|(key, value)| (key.to_string(), value.to_string())));
-    config.set("bootstrap.servers", kafka.brokers().context("farm.toml sets no brokers under [kafka]")?);
+    config.set(
+        "bootstrap.servers",
+        kafka.brokers().context("farm.toml sets no brokers under [kafka]")?,
+    );
     Ok(config)
 }
 
@@ -50,7 +57,8 @@ fn refused(error: rdkafka::error::KafkaError) -> anyhow::Error {
         rdkafka::error::KafkaError::ClientConfig(_, cause, key, _) => {
             anyhow::anyhow!("[kafka] in farm.toml: librdkafka refuses `{key}`: {cause}")
         }
-        other => anyhow::Error::new(other).context("cannot make a Kafka client from [kafka] in farm.toml"),
+        other => anyhow::Error::new(other)
+            .context("cannot make a Kafka client from [kafka] in farm.toml"),
     }
 }
 

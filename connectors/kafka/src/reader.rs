@@ -76,25 +76,41 @@ impl Reader {
     ///
     /// `stored` gives a topic's offsets. Offsets mean nothing on another cluster, so it is told
     /// which one this is.
-    pub fn assign(&mut self, topics: &[String], stored: impl Fn(&str, &str) -> Offsets) -> Result<Vec<Gap>> {
-        let metadata = self.consumer.fetch_metadata(None, TIMEOUT).context(self.unreachable.clone())?;
+    pub fn assign(
+        &mut self,
+        topics: &[String],
+        stored: impl Fn(&str, &str) -> Offsets,
+    ) -> Result<Vec<Gap>> {
+        let metadata =
+            self.consumer.fetch_metadata(None, TIMEOUT).context(self.unreachable.clone())?;
         let cluster = self.cluster();
         let mut gaps = Vec::new();
         let mut new = TopicPartitionList::new();
-        for topic in metadata.topics().iter().filter(|topic| topics.iter().any(|name| name == topic.name())) {
+        for topic in
+            metadata.topics().iter().filter(|topic| topics.iter().any(|name| name == topic.name()))
+        {
             let name = topic.name();
-            let offsets = self.offsets.entry(name.to_string()).or_insert_with(|| stored(&cluster, name));
+            let offsets =
+                self.offsets.entry(name.to_string()).or_insert_with(|| stored(&cluster, name));
             for partition in topic.partitions().iter().map(|partition| partition.id()) {
                 if !self.assigned.insert((name.to_string(), partition)) {
                     continue;
                 }
-                let (low, high) = self.consumer.fetch_watermarks(name, partition, TIMEOUT).context(self.unreachable.clone())?;
+                let (low, high) = self
+                    .consumer
+                    .fetch_watermarks(name, partition, TIMEOUT)
+                    .context(self.unreachable.clone())?;
                 let next = offsets.entry(partition).or_insert(low);
                 if !(low..=high).contains(next) {
                     let cause = if *next < low {
-                        format!("gap: the broker deleted offsets {next} to {} before they were read", low - 1)
+                        format!(
+                            "gap: the broker deleted offsets {next} to {} before they were read",
+                            low - 1
+                        )
                     } else {
-                        format!("gap: offset {next} was next, but the partition ends at {high}, so it is read again")
+                        format!(
+                            "gap: offset {next} was next, but the partition ends at {high}, so it is read again"
+                        )
                     };
                     gaps.push(Gap { topic: name.to_string(), partition, cause });
                     *next = low;
@@ -126,7 +142,12 @@ impl Reader {
                 if self.backlog.keys().any(|(_, behind)| *behind == partition) {
                     for at in self.consumer.position()?.elements() {
                         let key = (at.topic().to_string(), at.partition());
-                        if at.offset().to_raw().zip(self.backlog.get(&key)).is_some_and(|(at, end)| at >= *end) {
+                        if at
+                            .offset()
+                            .to_raw()
+                            .zip(self.backlog.get(&key))
+                            .is_some_and(|(at, end)| at >= *end)
+                        {
                             self.backlog.remove(&key);
                         }
                     }
@@ -134,7 +155,9 @@ impl Reader {
                 Ok(None)
             }
             // librdkafka connects again by itself.
-            Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) => Ok(None),
+            Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) => {
+                Ok(None)
+            }
             Some(Err(error)) => Err(error).context("cannot read from Kafka"),
         }
     }

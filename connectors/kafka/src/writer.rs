@@ -43,12 +43,20 @@ impl Writer {
     /// Reaches the brokers, and creates the topic if there is none.
     pub fn connect(kafka: &Kafka, topic: String) -> Result<Writer> {
         // One request at a time keeps a file's versions in order, also across retries.
-        let defaults = [("message.timeout.ms", "60000"), ("max.in.flight.requests.per.connection", "1")];
+        let defaults =
+            [("message.timeout.ms", "60000"), ("max.in.flight.requests.per.connection", "1")];
         let config = crate::config(kafka, &defaults, &[("acks", "all")])?;
-        let producer: BaseProducer<_> = config.create_with_context(Deliveries::default()).map_err(crate::refused)?;
+        let producer: BaseProducer<_> =
+            config.create_with_context(Deliveries::default()).map_err(crate::refused)?;
         let exists = |name: Option<&str>| -> Result<bool> {
-            let metadata = producer.client().fetch_metadata(name, TIMEOUT).context(crate::unreachable(kafka))?;
-            Ok(metadata.topics().iter().any(|found| found.name() == topic && !found.partitions().is_empty()))
+            let metadata = producer
+                .client()
+                .fetch_metadata(name, TIMEOUT)
+                .context(crate::unreachable(kafka))?;
+            Ok(metadata
+                .topics()
+                .iter()
+                .any(|found| found.name() == topic && !found.partitions().is_empty()))
         };
         // Asking for it by name makes some brokers create it.
         if !exists(None)? && !exists(Some(&topic))? {
@@ -66,8 +74,10 @@ impl Writer {
             ("reference", reference.map(str::as_bytes)),
         ];
         let headers = headers.into_iter().filter(|(_, value)| value.is_some());
-        let headers = headers.fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
-        let record = BaseRecord::<str, [u8]>::to(&self.topic).payload(&message.value).headers(headers);
+        let headers = headers
+            .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
+        let record =
+            BaseRecord::<str, [u8]>::to(&self.topic).payload(&message.value).headers(headers);
         let mut record = match &message.key {
             Some(key) => record.key(key),
             None => record.partition(0),
@@ -75,8 +85,12 @@ impl Writer {
         loop {
             match self.producer.send(record) {
                 Ok(()) => break,
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), again)) => record = again,
-                Err((error, _)) => return Err(error).with_context(|| format!("cannot send to {}", self.topic)),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), again)) => {
+                    record = again
+                }
+                Err((error, _)) => {
+                    return Err(error).with_context(|| format!("cannot send to {}", self.topic));
+                }
             }
             self.producer.poll(Duration::from_millis(50));
         }
@@ -88,7 +102,8 @@ impl Writer {
     pub fn flush(&self) -> Result<()> {
         self.producer.flush(rdkafka::util::Timeout::Never)?;
         match self.producer.context().0.lock().ok().and_then(|mut first| first.take()) {
-            Some(error) => Err(error).with_context(|| format!("the brokers did not take a message for {}", self.topic)),
+            Some(error) => Err(error)
+                .with_context(|| format!("the brokers did not take a message for {}", self.topic)),
             None => Ok(()),
         }
     }

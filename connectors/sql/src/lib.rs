@@ -29,15 +29,20 @@ pub fn query(
     let layouts = soilflow_tables::layouts();
     context.register_batch("columns", describe(&layouts)?)?;
     for layout in layouts {
-        context.register_table(layout.name, Arc::new(provider::DeltaFiles::new(storage, layout)))?;
+        context
+            .register_table(layout.name, Arc::new(provider::DeltaFiles::new(storage, layout)))?;
     }
 
-    let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    let read_only =
+        SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     let mut rows = storage
         .block_on(async { context.sql_with_options(sql, read_only).await?.execute_stream().await })
         .map_err(explain)?;
     let storage = storage.clone();
-    Ok((rows.schema(), std::iter::from_fn(move || Some(storage.block_on(rows.next())?.map_err(explain)))))
+    Ok((
+        rows.schema(),
+        std::iter::from_fn(move || Some(storage.block_on(rows.next())?.map_err(explain))),
+    ))
 }
 
 /// DataFusion's message holds its causes already; as a chain, each would be printed twice.
@@ -47,8 +52,10 @@ fn explain(error: datafusion::error::DataFusionError) -> anyhow::Error {
 
 /// The `columns` table: each column's meaning and unit.
 fn describe(layouts: &[Layout]) -> Result<RecordBatch> {
-    let columns = || layouts.iter().flat_map(|table| table.schema.fields().iter().map(|f| (table.name, f)));
-    let metadata = |key: &str| -> StringArray { columns().map(|(_, f)| f.metadata().get(key)).collect() };
+    let columns =
+        || layouts.iter().flat_map(|table| table.schema.fields().iter().map(|f| (table.name, f)));
+    let metadata =
+        |key: &str| -> StringArray { columns().map(|(_, f)| f.metadata().get(key)).collect() };
     let arrays = [
         ("table_name", columns().map(|(table, _)| Some(table)).collect()),
         ("column_name", columns().map(|(_, field)| Some(field.name())).collect()),

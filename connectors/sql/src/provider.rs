@@ -31,8 +31,11 @@ pub(crate) struct DeltaFiles {
 impl DeltaFiles {
     pub fn new(storage: &Storage, layout: Layout) -> DeltaFiles {
         // Without the descriptions, which DataFusion would compare in a union or join.
-        let bare = |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), field.is_nullable());
-        let schema = Arc::new(Schema::new(layout.schema.fields().iter().map(bare).collect::<Vec<_>>()));
+        let bare = |field: &Arc<Field>| {
+            Field::new(field.name(), field.data_type().clone(), field.is_nullable())
+        };
+        let schema =
+            Arc::new(Schema::new(layout.schema.fields().iter().map(bare).collect::<Vec<_>>()));
         DeltaFiles { storage: storage.clone(), layout, schema, files: OnceCell::new() }
     }
 
@@ -40,16 +43,21 @@ impl DeltaFiles {
     fn describe(&self, file: &DataFile) -> PartitionedFile {
         let mut statistics = Statistics::new_unknown(&self.schema);
         statistics.num_rows = Precision::Exact(file.rows);
-        let column = self.layout.node_and_time.and_then(|(_, time)| self.schema.index_of(time).ok());
+        let column =
+            self.layout.node_and_time.and_then(|(_, time)| self.schema.index_of(time).ok());
         if let Some((column, times)) = column.zip(file.times.as_ref()) {
             let bound = |micros| {
-                Precision::Exact(ScalarValue::TimestampMicrosecond(Some(micros), Some("UTC".into())))
+                Precision::Exact(ScalarValue::TimestampMicrosecond(
+                    Some(micros),
+                    Some("UTC".into()),
+                ))
             };
             let column = &mut statistics.column_statistics[column];
             (column.min_value, column.max_value) = (bound(times.start().0), bound(times.end().0));
             column.null_count = Precision::Exact(0);
         }
-        let mut described = PartitionedFile::new("", file.size).with_statistics(Arc::new(statistics));
+        let mut described =
+            PartitionedFile::new("", file.size).with_statistics(Arc::new(statistics));
         described.object_meta.location = file.location.clone();
         described
     }

@@ -63,7 +63,10 @@ pub(crate) struct Keys<'a>(Option<(&'a StringArray, &'a TimestampMicrosecondArra
 impl<'a> Keys<'a> {
     pub fn of(layout: &Layout, batch: &'a RecordBatch) -> Keys<'a> {
         Keys(layout.node_and_time.and_then(|(node, time)| {
-            Some((batch.column_by_name(node)?.as_string(), batch.column_by_name(time)?.as_primitive()))
+            Some((
+                batch.column_by_name(node)?.as_string(),
+                batch.column_by_name(time)?.as_primitive(),
+            ))
         }))
     }
 
@@ -75,7 +78,10 @@ impl<'a> Keys<'a> {
 
 impl DataFile {
     pub(crate) fn lane(&self) -> Lane {
-        Lane { section: self.section.clone(), period: self.times.as_ref().map(|t| period(*t.start())) }
+        Lane {
+            section: self.section.clone(),
+            period: self.times.as_ref().map(|t| period(*t.start())),
+        }
     }
 
     fn name(&self) -> String {
@@ -83,22 +89,31 @@ impl DataFile {
     }
 
     /// The file as a Delta log describes it.
-    pub(crate) fn from_log(layout: &Layout, location: Path, size: u64, stats: &str) -> Result<Self> {
+    pub(crate) fn from_log(
+        layout: &Layout,
+        location: Path,
+        size: u64,
+        stats: &str,
+    ) -> Result<Self> {
         let stats: Value = serde_json::from_str(stats)?;
-        let bound = |side: &str| stats[side][layout.node_and_time?.1].as_str()?.parse::<Time>().ok();
+        let bound =
+            |side: &str| stats[side][layout.node_and_time?.1].as_str()?.parse::<Time>().ok();
         // Delta keeps times to the millisecond, rounded down.
         let within_millisecond = std::time::Duration::from_micros(999);
         Ok(DataFile {
             location,
             size,
             rows: stats["numRecords"].as_u64().context("no row count")? as usize,
-            times: bound("minValues").zip(bound("maxValues")).map(|(a, b)| a..=b + within_millisecond),
+            times: bound("minValues")
+                .zip(bound("maxValues"))
+                .map(|(a, b)| a..=b + within_millisecond),
             section: stats["minValues"][SECTION].as_str().map(String::from),
         })
     }
 
     pub(crate) fn add_action(&self, layout: &Layout, data_change: bool) -> Add {
-        let mut stats = json!({"numRecords": self.rows, "minValues": {}, "maxValues": {}, "nullCount": {}});
+        let mut stats =
+            json!({"numRecords": self.rows, "minValues": {}, "maxValues": {}, "nullCount": {}});
         if let Some((_, column)) = layout.node_and_time {
             stats["nullCount"][column] = json!(if self.times.is_some() { 0 } else { self.rows });
             let text = |time: &Time| json!(time.to_utc().format("%FT%T%.3fZ").to_string());
@@ -136,8 +151,13 @@ impl DataFile {
     }
 
     /// Fetches the file, for one or more reads.
-    pub(crate) fn fetch<'a>(&'a self, storage: &Storage, layout: &'a Layout) -> Result<Fetched<'a>> {
-        let bytes = storage.block_on(async { storage.objects.get(&self.location).await?.bytes().await });
+    pub(crate) fn fetch<'a>(
+        &'a self,
+        storage: &Storage,
+        layout: &'a Layout,
+    ) -> Result<Fetched<'a>> {
+        let bytes =
+            storage.block_on(async { storage.objects.get(&self.location).await?.bytes().await });
         Ok(Fetched { bytes: bytes?, file: self, layout })
     }
 }
@@ -196,12 +216,17 @@ impl Fetched<'_> {
 type Reader = ParquetRecordBatchReaderBuilder<bytes::Bytes>;
 
 /// Writes rows as new files: one lane to a file, sorted by day, node and time.
-pub(crate) fn write(storage: &Storage, layout: &Layout, batch: &RecordBatch) -> Result<Vec<DataFile>> {
+pub(crate) fn write(
+    storage: &Storage,
+    layout: &Layout,
+    batch: &RecordBatch,
+) -> Result<Vec<DataFile>> {
     let keys = Keys::of(layout, batch);
     let sections = batch.column_by_name(SECTION).map(|column| column.as_string::<i32>());
     let mut lanes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for row in 0..batch.num_rows() {
-        let lane = (sections.map(|column| column.value(row)), keys.get(row).map(|key| period(key.1)));
+        let lane =
+            (sections.map(|column| column.value(row)), keys.get(row).map(|key| period(key.1)));
         lanes.entry(lane).or_default().push(row);
     }
 

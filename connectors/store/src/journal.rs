@@ -28,8 +28,9 @@ pub struct Entry {
 impl Entry {
     /// Decodes the body.
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body)
-            .with_context(|| format!("cannot read entry {} of the table observations", self.sequence))
+        serde_json::from_str(&self.body).with_context(|| {
+            format!("cannot read entry {} of the table observations", self.sequence)
+        })
     }
 }
 
@@ -42,6 +43,11 @@ impl Journal {
         DeltaLog::open(storage, &Observation::layout()).map(Journal)
     }
 
+    /// Reads the journal as it is now, while a run may be writing it. `None` if there is none.
+    pub fn read(storage: &Storage) -> Result<Option<Journal>> {
+        Ok(storage.block_on(DeltaLog::read(storage, &Observation::layout()))?.map(Journal))
+    }
+
     /// Commits one epoch's entries, all or none.
     pub fn append(&mut self, epoch: i64, entries: &[Observation]) -> Result<()> {
         let batch = Observation::batch(&entries.iter().collect::<Vec<_>>());
@@ -52,20 +58,25 @@ impl Journal {
     /// Merges small files, and drops bookkeeping that a later entry has replaced.
     pub fn compact(&mut self) -> Result<()> {
         self.0.compact(self.0.epoch(), |batch| {
-            let (keys, sequences) = (batch["key"].as_string::<i32>(), batch["sequence"].as_primitive::<Int64Type>());
+            let (keys, sequences) =
+                (batch["key"].as_string::<i32>(), batch["sequence"].as_primitive::<Int64Type>());
             let entries = || keys.iter().zip(sequences.values());
             let mut newest = HashMap::new();
             for (key, sequence) in entries().filter_map(|(key, sequence)| Some((key?, sequence))) {
-                newest.entry(key).and_modify(|seen| *seen = sequence.max(*seen)).or_insert(sequence);
+                newest
+                    .entry(key)
+                    .and_modify(|seen| *seen = sequence.max(*seen))
+                    .or_insert(sequence);
             }
-            let stays = entries().map(|(key, sequence)| Some(key.is_none_or(|key| newest[key] == sequence)));
+            let stays = entries()
+                .map(|(key, sequence)| Some(key.is_none_or(|key| newest[key] == sequence)));
             Ok(filter_record_batch(&batch, &stays.collect::<BooleanArray>())?)
         })
     }
 
     /// All of a section.
     pub fn section(&self, section: &str) -> Result<Vec<Entry>> {
-        self.read(section, |_| true, |file| file.all())
+        self.entries(section, |_| true, |file| file.all())
     }
 
     /// What some sources put into a section. This reads a column of the whole section.
@@ -74,12 +85,21 @@ impl Journal {
         section: &str,
         is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
     ) -> Result<Vec<Entry>> {
-        self.read(section, |_| true, |file| {
-            let is_wanted = is_wanted.clone();
-            file.select(&["source"], move |batch| {
-                batch.column(0).as_string::<i32>().iter().map(|s| Some(s.is_some_and(&is_wanted))).collect()
-            })
-        })
+        self.entries(
+            section,
+            |_| true,
+            |file| {
+                let is_wanted = is_wanted.clone();
+                file.select(&["source"], move |batch| {
+                    batch
+                        .column(0)
+                        .as_string::<i32>()
+                        .iter()
+                        .map(|s| Some(s.is_some_and(&is_wanted)))
+                        .collect()
+                })
+            },
+        )
     }
 
     /// A section's entries for some nodes in some spans of time.
@@ -95,18 +115,20 @@ impl Journal {
         let all = Spans::new(by_node.values().flatten().cloned().collect());
         let by_node: Arc<HashMap<_, _>> =
             Arc::new(by_node.into_iter().map(|(node, spans)| (node, Spans::new(spans))).collect());
-        self.read(
+        self.entries(
             section,
             |file| file.times.as_ref().is_some_and(|times| all.meet(*times.start(), *times.end())),
             |file| {
                 let by_node = Arc::clone(&by_node);
-                file.select_by_key(move |node, time| by_node.get(node).is_some_and(|s| s.meet(time, time)))
+                file.select_by_key(move |node, time| {
+                    by_node.get(node).is_some_and(|s| s.meet(time, time))
+                })
             },
         )
     }
 
     /// Entries in order of arrival; of those with one key, only the last.
-    fn read(
+    fn entries(
         &self,
         section: &str,
         is_wanted: impl Fn(&DataFile) -> bool,
@@ -119,7 +141,8 @@ impl Journal {
             let batch = select(&file.fetch(&self.0.storage, &self.0.layout)?)?;
             let number = |name: &str| batch[name].as_primitive::<Int64Type>();
             let (sequences, epochs) = (number("sequence"), number("epoch"));
-            let (keys, bodies) = (batch["key"].as_string::<i32>(), batch["body"].as_string::<i32>());
+            let (keys, bodies) =
+                (batch["key"].as_string::<i32>(), batch["body"].as_string::<i32>());
             for row in 0..batch.num_rows() {
                 let entry = Entry {
                     sequence: sequences.value(row),
@@ -129,7 +152,8 @@ impl Journal {
                 };
                 match &entry.key {
                     None => entries.push(entry),
-                    Some(key) if keyed.get(key).is_some_and(|seen| seen.sequence > entry.sequence) => {}
+                    Some(key)
+                        if keyed.get(key).is_some_and(|seen| seen.sequence > entry.sequence) => {}
                     Some(key) => drop(keyed.insert(key.clone(), entry)),
                 }
             }
@@ -157,6 +181,8 @@ impl Spans {
     }
 
     fn meet(&self, first: Time, last: Time) -> bool {
-        self.0.get(self.0.partition_point(|span| span.end <= first)).is_some_and(|span| span.start <= last)
+        self.0
+            .get(self.0.partition_point(|span| span.end <= first))
+            .is_some_and(|span| span.start <= last)
     }
 }

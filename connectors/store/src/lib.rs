@@ -39,7 +39,11 @@ impl Storage {
         let root = Path::from_absolute_path(std::path::absolute(data)?)
             .with_context(|| format!("cannot keep tables in {}", data.display()))?;
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        Ok(Storage { objects: Arc::new(synced::SyncedFiles::default()), root, runtime: runtime.into() })
+        Ok(Storage {
+            objects: Arc::new(synced::SyncedFiles::default()),
+            root,
+            runtime: runtime.into(),
+        })
     }
 
     /// The store that [`DataFile::location`] refers to.

@@ -38,7 +38,9 @@ pub struct DeltaLog {
 fn handle(storage: &Storage, layout: &Layout) -> Result<DeltaTable> {
     let folder = format!("/{}", storage.folder(&["tables", layout.name]));
     let url = Url::from_directory_path(&folder).ok().context("the farm's path is not usable")?;
-    Ok(DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(storage.objects(), url).build()?)
+    Ok(DeltaTableBuilder::from_url(url.clone())?
+        .with_storage_backend(storage.objects(), url)
+        .build()?)
 }
 
 impl DeltaLog {
@@ -52,7 +54,9 @@ impl DeltaLog {
             let mut table = handle(storage, layout)?;
             match table.load().await {
                 Err(DeltaTableError::NotATable(_)) => Ok(None),
-                loaded => Ok(Some(DeltaLog::loaded(storage, layout, loaded.map(|()| table)?).await?)),
+                loaded => {
+                    Ok(Some(DeltaLog::loaded(storage, layout, loaded.map(|()| table)?).await?))
+                }
             }
         };
         let read: Result<_> = read.await;
@@ -71,8 +75,14 @@ impl DeltaLog {
                 .with_table_name(layout.name)
                 .with_comment(layout.description)
                 .with_columns(columns.fields().cloned())
-                .with_configuration_property(TableProperty::LogRetentionDuration, Some("interval 10 minutes"))
-                .with_configuration_property(TableProperty::DeletedFileRetentionDuration, Some("interval 1 hour"))
+                .with_configuration_property(
+                    TableProperty::LogRetentionDuration,
+                    Some("interval 10 minutes"),
+                )
+                .with_configuration_property(
+                    TableProperty::DeletedFileRetentionDuration,
+                    Some("interval 1 hour"),
+                )
                 .await
                 .with_context(|| format!("cannot create the table {}", layout.name))?;
             DeltaLog::loaded(storage, layout, table).await
@@ -111,19 +121,27 @@ impl DeltaLog {
     ///
     /// This writes the next log entry if there is none, and fails if another writer was first.
     /// delta-rs's own commit path would list and replay the log each time.
-    pub(crate) fn commit(&mut self, gone: &[DataFile], new: Vec<DataFile>, epoch: Option<i64>) -> Result<()> {
+    pub(crate) fn commit(
+        &mut self,
+        gone: &[DataFile],
+        new: Vec<DataFile>,
+        epoch: Option<i64>,
+    ) -> Result<()> {
         let data_change = epoch.is_some();
         let removes = gone.iter().map(|file| Action::Remove(file.remove_action(data_change)));
         let adds = new.iter().map(|file| Action::Add(file.add_action(&self.layout, data_change)));
         let operation = match epoch {
-            Some(_) if gone.is_empty() => {
-                DeltaOperation::Write { mode: SaveMode::Append, partition_by: None, predicate: None }
-            }
+            Some(_) if gone.is_empty() => DeltaOperation::Write {
+                mode: SaveMode::Append,
+                partition_by: None,
+                predicate: None,
+            },
             Some(_) => DeltaOperation::Update { predicate: None },
             None => DeltaOperation::Optimize { predicate: None, target_size: 0 },
         };
         let transactions = epoch.map(|epoch| Transaction::new(APP_ID, epoch)).into_iter().collect();
-        let entry = CommitData::new(removes.chain(adds).collect(), operation, HashMap::new(), transactions);
+        let entry =
+            CommitData::new(removes.chain(adds).collect(), operation, HashMap::new(), transactions);
         let entry = CommitOrBytes::LogBytes(entry.get_bytes()?);
         let log_store = self.table.log_store();
         self.storage
@@ -150,7 +168,8 @@ impl DeltaLog {
         // Vacuum goes first: a checkpoint drops the expired tombstones that it goes by.
         if self.version.is_multiple_of(COMMITS_PER_CHECKPOINT * CHECKPOINTS_PER_VACUUM) {
             // A dry run only lists the files. A real one would add commits of its own.
-            let (_, dead) = table.clone().vacuum().with_mode(VacuumMode::Full).with_dry_run(true).await?;
+            let (_, dead) =
+                table.clone().vacuum().with_mode(VacuumMode::Full).with_dry_run(true).await?;
             for name in dead.files_deleted {
                 let location = self.storage.folder(&["tables", self.layout.name, &name]);
                 match self.storage.objects.delete(&location).await {

@@ -100,18 +100,21 @@ impl Sink {
     pub fn stage(&self, changes: &Changes) -> Result<Staged> {
         let DeltaLog { storage, layout, .. } = &self.0;
         let reach = Arc::new(Reach::of(layout, changes));
-        let candidates: Vec<_> = self.0.files().iter().filter(|file| reach.may_be_in(file)).collect();
+        let candidates: Vec<_> =
+            self.0.files().iter().filter(|file| reach.may_be_in(file)).collect();
         let mut is_news = vec![true; changes.added.num_rows()];
         let (mut gone, mut new, mut kept) = (Vec::new(), Vec::new(), Vec::new());
 
         if !candidates.is_empty() {
-            let sort_fields = layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
+            let sort_fields =
+                layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
             let converter = RowConverter::new(sort_fields.collect())?;
             let added = converter.convert_columns(changes.added.columns())?;
             let added: HashMap<_, _> = added.iter().zip(0..).collect();
             let removed = converter.convert_columns(changes.removed.columns())?;
             let removed: HashSet<_> = removed.iter().collect();
-            let whole_days: HashSet<_> = changes.whole_days.iter().map(|(n, day)| (&**n, *day)).collect();
+            let whole_days: HashSet<_> =
+                changes.whole_days.iter().map(|(n, day)| (&**n, *day)).collect();
 
             for file in candidates {
                 let fetched = file.fetch(storage, layout)?;
@@ -124,9 +127,10 @@ impl Sink {
                 let keys = Keys::of(layout, &near);
                 let mut stays = Vec::with_capacity(near.num_rows());
                 for (index, row) in converter.convert_columns(near.columns())?.iter().enumerate() {
-                    let is_replaced = keys.get(index).map_or(changes.whole_resident, |(node, time)| {
-                        whole_days.contains(&(node, time.day()))
-                    });
+                    let is_replaced =
+                        keys.get(index).map_or(changes.whole_resident, |(node, time)| {
+                            whole_days.contains(&(node, time.day()))
+                        });
                     stays.push(match added.get(&row) {
                         Some(&position) if is_replaced => std::mem::take(&mut is_news[position]),
                         _ => !is_replaced && !removed.contains(&row),

@@ -92,7 +92,12 @@ impl MultipartUpload for Upload {
 
 #[async_trait]
 impl ObjectStore for SyncedFiles {
-    async fn put_opts(&self, at: &Path, data: PutPayload, options: PutOptions) -> Result<PutResult> {
+    async fn put_opts(
+        &self,
+        at: &Path,
+        data: PutPayload,
+        options: PutOptions,
+    ) -> Result<PutResult> {
         let replace = match options.mode {
             PutMode::Overwrite => true,
             PutMode::Create => false,
@@ -117,7 +122,10 @@ impl ObjectStore for SyncedFiles {
         self.0.get_ranges(at, ranges).await
     }
 
-    fn delete_stream(&self, at: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+    fn delete_stream(
+        &self,
+        at: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
         self.0.delete_stream(at)
     }
 

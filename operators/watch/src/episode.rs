@@ -24,12 +24,21 @@ record! {
 }
 
 /// Advances a rule by one trusted value. Returns the alert that the value resolves, if any.
-pub(crate) fn advance(open: &mut Option<Episode>, rule: &Rule, time: Time, value: Real) -> Option<Episode> {
+pub(crate) fn advance(
+    open: &mut Option<Episode>,
+    rule: &Rule,
+    time: Time,
+    value: Real,
+) -> Option<Episode> {
     if open.as_ref().is_some_and(|episode| episode.fired.is_some()) {
         return open.take_if(|_| rule.is_cleared_by(value));
     }
     if rule.is_crossed_by(value) {
-        let episode = open.get_or_insert_with(|| Episode { rule: rule.clone(), started_at: time, fired: None });
+        let episode = open.get_or_insert_with(|| Episode {
+            rule: rule.clone(),
+            started_at: time,
+            fired: None,
+        });
         if episode.started_at + rule.hold <= time {
             episode.fired = Some(Fired { at: time, value });
         }

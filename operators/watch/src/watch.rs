@@ -101,27 +101,37 @@ impl Watch {
         let moisture = reading.moisture.filter(|_| !flags.has(Flag::Unvalidated));
         let trusted = moisture.is_some() && !flags.spoil_reading();
         for value in moisture.into_iter().chain(reading.others).filter(|_| !flags.spoil_reading()) {
-            resolved.extend(channel.accept(value, rules).into_iter().map(|e| (reading.site.clone(), e)));
+            resolved.extend(
+                channel.accept(value, rules).into_iter().map(|e| (reading.site.clone(), e)),
+            );
         }
         Verdict { flags, trusted, resolved }
     }
 
     /// The newest trusted value per depth and property.
     pub fn latest(&self) -> impl Iterator<Item = (&Site, &Value)> {
-        self.channels.iter().flat_map(|channel| channel.latest.iter().map(|value| (&channel.site, value)))
+        self.channels
+            .iter()
+            .flat_map(|channel| channel.latest.iter().map(|value| (&channel.site, value)))
     }
 
     /// The alerts that are open.
     pub fn alerts(&self) -> impl Iterator<Item = (&Site, &Episode)> {
         self.channels.iter().flat_map(|channel| {
-            channel.episodes.iter().filter(|episode| episode.fired.is_some()).map(|e| (&channel.site, e))
+            channel
+                .episodes
+                .iter()
+                .filter(|episode| episode.fired.is_some())
+                .map(|e| (&channel.site, e))
         })
     }
 
     fn channel(&mut self, site: &Site) -> &mut Channel {
-        let found = self.channels.binary_search_by_key(&site.depth_cm, |channel| channel.site.depth_cm);
+        let found =
+            self.channels.binary_search_by_key(&site.depth_cm, |channel| channel.site.depth_cm);
         let index = found.unwrap_or_else(|index| {
-            let channel = Channel { site: site.clone(), temperature: None, latest: vec![], episodes: vec![] };
+            let channel =
+                Channel { site: site.clone(), temperature: None, latest: vec![], episodes: vec![] };
             self.channels.insert(index, channel);
             index
         });

@@ -25,7 +25,13 @@ fn probe(hour: i64, moisture: f64, celsius: Option<f64>) -> Reading {
         site: Site { field_id: None, depth_cm: None },
         flags: Flags::default(),
         temperature_c: celsius.map(real),
-        moisture: Some(Value { property: "moisture".into(), time, value: real(moisture), interval: None, method: None }),
+        moisture: Some(Value {
+            property: "moisture".into(),
+            time,
+            value: real(moisture),
+            interval: None,
+            method: None,
+        }),
         others: Vec::new(),
     }
 }
@@ -39,7 +45,10 @@ fn episodes(rule: Rule, hourly: &[f64]) -> Vec<(i64, i64, Option<i64>)> {
         found.extend(verdict.resolved.into_iter().map(|(_, episode)| (episode, Some(hour))));
     }
     found.extend(watch.alerts().map(|(_, episode)| (episode.clone(), None)));
-    found.into_iter().filter_map(|(e, end)| Some((e.started_at.0 / HOUR, e.fired?.at.0 / HOUR, end))).collect()
+    found
+        .into_iter()
+        .filter_map(|(e, end)| Some((e.started_at.0 / HOUR, e.fired?.at.0 / HOUR, end)))
+        .collect()
 }
 
 #[test]
@@ -62,7 +71,8 @@ fn implausible_values_neither_fire_nor_clear() {
 #[test]
 fn frost_outlasts_the_reading_that_reported_it_by_a_day() {
     let mut watch = Watch::default();
-    let mut flags = |hour, celsius| watch.observe(probe(hour, 0.05, celsius), &[]).flags.to_string();
+    let mut flags =
+        |hour, celsius| watch.observe(probe(hour, 0.05, celsius), &[]).flags.to_string();
     assert_eq!(flags(0, Some(-2.0)), "frozen");
     assert_eq!(flags(1, Some(85.0)), "frozen,bad_temperature");
     assert_eq!(flags(24, None), "frozen");

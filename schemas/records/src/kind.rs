@@ -23,7 +23,8 @@ crate::record! {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Kind; 5] = [Kind::Chirps, Kind::Vnir, Kind::Probes, Kind::Samples, Kind::Scenes];
+    pub const ALL: [Kind; 5] =
+        [Kind::Chirps, Kind::Vnir, Kind::Probes, Kind::Samples, Kind::Scenes];
 
     /// The name of the inbox folder, and the end of the topic's name.
     pub fn name(self) -> &'static str {

@@ -20,6 +20,11 @@ crate::record! {
 }
 
 impl Time {
+    /// By the machine's clock. Operators never read it.
+    pub fn now() -> Time {
+        Utc::now().into()
+    }
+
     /// The UTC day that holds this instant.
     pub fn day(self) -> Day {
         Day(self.0.div_euclid(MICROS_PER_DAY) as i32)

@@ -85,7 +85,8 @@ mod tests {
 
     #[test]
     fn a_syntax_error_does_not_repeat_a_password() {
-        let message = Settings::parse("[kafka]\nsasl.password = \"hunter2").unwrap_err().to_string();
+        let message =
+            Settings::parse("[kafka]\nsasl.password = \"hunter2").unwrap_err().to_string();
         assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
     }
 }

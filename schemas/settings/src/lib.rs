@@ -26,7 +26,7 @@ pub struct InvalidSettings(String);
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// What the farm is called.
+    /// What the farm is called. Only people read it.
     pub name: Option<String>,
     /// The brokers, if the farm reads Kafka.
     pub kafka: Kafka,
@@ -70,6 +70,13 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Valid settings without their `[kafka]` section, which may hold passwords.
+    pub fn without_secrets(text: &str) -> String {
+        let mut table: toml::Table = text.parse().unwrap_or_default();
+        table.remove("kafka");
+        table.to_string()
+    }
+
     fn check(&self) -> Result<(), String> {
         if self.nodes.pair_within > MAX_PAIR_WITHIN {
             let most = humantime::format_duration(MAX_PAIR_WITHIN);
@@ -85,6 +92,8 @@ impl Settings {
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(deserializer)?;
     humantime::parse_duration(&text).map_err(|_| {
-        serde::de::Error::custom(format!("{text:?} is not a span of time such as \"90m\" or \"2h\""))
+        serde::de::Error::custom(format!(
+            "{text:?} is not a span of time such as \"90m\" or \"2h\""
+        ))
     })
 }

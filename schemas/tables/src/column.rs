@@ -80,6 +80,11 @@ impl Column for Arc<[Real]> {
         let lengths = lists.iter().map(|list| list.map_or(0, |list| list.len()));
         let items = Real::array(lists.iter().flatten().flat_map(|list| list.iter().map(Some)));
         let present: NullBuffer = lists.iter().map(Option::is_some).collect();
-        Arc::new(ListArray::new(element(), OffsetBuffer::from_lengths(lengths), items, Some(present)))
+        Arc::new(ListArray::new(
+            element(),
+            OffsetBuffer::from_lengths(lengths),
+            items,
+            Some(present),
+        ))
     }
 }

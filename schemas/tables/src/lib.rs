@@ -17,6 +17,14 @@ pub use logs::{Observation, Reject};
 pub use nodes::{Alert, NodeEstimate, PhasesRow, Reading};
 pub use table::{Layout, Table};
 
+/// A table that is derived from the journal.
+pub struct Derived {
+    /// Its name and columns.
+    pub layout: Layout,
+    /// Picks its rows out of a mixed list, in their order.
+    pub pick: fn(&[Row]) -> RecordBatch,
+}
+
 macro_rules! registry {
     ($($table:ident),* $(,)?) => {
         soilflow_records::record! {
@@ -37,15 +45,15 @@ macro_rules! registry {
             }
         }
 
-        /// Every derived table, with the function that picks its rows out of a mixed list.
-        pub fn derived() -> Vec<(Layout, fn(&[Row]) -> RecordBatch)> {
-            vec![$(($table::layout(), |rows| {
+        /// Every derived table.
+        pub fn derived() -> Vec<Derived> {
+            vec![$(Derived { layout: $table::layout(), pick: |rows| {
                 let own = rows.iter().filter_map(|row| match row {
                     Row::$table(row) => Some(row),
                     _ => None,
                 });
                 $table::batch(&own.collect::<Vec<_>>())
-            })),*]
+            }}),*]
         }
     };
 }
@@ -57,5 +65,5 @@ registry! {
 
 /// Every table: the derived ones and the journal.
 pub fn layouts() -> Vec<Layout> {
-    derived().into_iter().map(|(layout, _)| layout).chain([Observation::layout()]).collect()
+    derived().into_iter().map(|table| table.layout).chain([Observation::layout()]).collect()
 }

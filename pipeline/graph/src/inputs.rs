@@ -1,0 +1,64 @@
+//! What goes into the graph.
+
+use differential_dataflow::input::{Input as _, InputSession};
+use soilflow_records::{Day, Installation, NodeId, Shared};
+use timely::dataflow::Scope;
+
+use crate::nodes::{Mark, NodeClaim, NodeSettings};
+use crate::soil::{Finished, SampleClaim, SceneClaim, SoilModel};
+use crate::{Collection, Fields};
+
+macro_rules! inputs {
+    ($($(#[$doc:meta])* $variant:ident => $name:ident: $type:ty,)*) => {
+        /// One record of one input.
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Input { $($(#[$doc])* $variant($type),)* }
+
+        /// The inputs as collections.
+        pub struct Inputs<'scope> { $(pub(crate) $name: Collection<'scope, $type>,)* }
+
+        /// The other end of [`Inputs`].
+        pub struct Handles { $($name: InputSession<u64, $type, isize>,)* }
+
+        impl<'scope> Inputs<'scope> {
+            /// Makes empty inputs.
+            pub fn new(scope: Scope<'scope, u64>) -> (Handles, Inputs<'scope>) {
+                $(let $name = scope.new_collection();)*
+                (Handles { $($name: $name.0,)* }, Inputs { $($name: $name.1,)* })
+            }
+        }
+
+        impl Handles {
+            /// Adds copies of a record, or with a negative count removes them.
+            pub fn update(&mut self, input: Input, count: isize) {
+                match input { $(Input::$variant(record) => self.$name.update(record, count),)* }
+            }
+
+            /// Ends every round before this one.
+            pub fn advance_to(&mut self, round: u64) {
+                $(self.$name.advance_to(round); self.$name.flush();)*
+            }
+        }
+    };
+}
+
+inputs! {
+    /// A claim in an open day, or in its margins.
+    Record => records: (Day, NodeClaim),
+    /// An open day. Every known node also has a mark at [`Day::END`].
+    Mark => marks: (NodeId, Mark),
+    /// A row of `nodes.csv`.
+    Installation => installations: Installation,
+    /// The settings for all nodes. There is always exactly one.
+    Settings => settings: NodeSettings,
+    /// The farm's fields. There is always exactly one.
+    Fields => fields: Shared<Fields>,
+    /// A claim about a lab result.
+    Sample => samples: SampleClaim,
+    /// A claim about a scene.
+    Scene => scenes: SceneClaim,
+    /// A model that the user trained on a spectral library.
+    Library => libraries: Shared<SoilModel>,
+    /// The last outcome in a task's slot.
+    Finished => finished: Finished,
+}

@@ -1,0 +1,148 @@
+//! From lab samples and scenes to models and field estimates.
+//!
+//! Pixels never enter the dataflow. The graph says which tasks it wants done, and their
+//! outcomes come back as input.
+
+mod measure;
+mod predict;
+mod samples;
+mod task;
+mod train;
+
+use std::sync::Arc;
+
+use geo::Rect;
+use soilflow_records::{Band, DepthRange, Digest, Real, Sample, Shared, Time, record};
+use soilflow_tables::{Row, SceneRow};
+
+pub(crate) use measure::{measure_fields, measure_samples};
+pub(crate) use predict::predict;
+pub(crate) use samples::{Located, locate, measured, sample_row};
+pub use task::{Area, Example, Finished, Measured, Outcome, Predicted, Task, TrainingSet, Work};
+pub(crate) use train::train;
+
+use crate::Claim;
+
+/// A claim about one lab result.
+pub type SampleClaim = Claim<SampleKey, Sample>;
+/// A claim about the scene of one id.
+pub type SceneClaim = Claim<String, Shared<Scene>>;
+
+record! {
+    /// What tells one lab result from another.
+    pub struct SampleKey {
+        /// The sample's name.
+        pub sample_id: String,
+        time: Option<Time>,
+        depth: Option<DepthRange>,
+        /// The analyte.
+        pub property: String,
+    }
+
+    /// What the graph knows of a scene.
+    pub struct Scene {
+        /// Its name.
+        pub scene_id: String,
+        /// When it was taken.
+        pub time: Time,
+        /// The instrument.
+        pub sensor: String,
+        /// Its usable bands, by rising wavelength.
+        pub bands: Arc<[Band]>,
+        /// West, south, east and north, in degrees.
+        pub bounds: [Real; 4],
+        /// The side of a pixel.
+        pub pixel_m: Real,
+        /// Its coordinate reference system.
+        pub crs: String,
+        /// In percent.
+        pub cloud_cover: Option<Real>,
+        /// How to read its pixels. Only the connector understands this.
+        pub recipe: String,
+    }
+
+    /// A quantity that a lab reports. Values that differ in any of these are never pooled.
+    pub struct Analyte {
+        /// The property.
+        pub property: String,
+        /// Its unit.
+        pub unit: String,
+        /// The lab's method.
+        pub method: Option<String>,
+    }
+
+    /// What the graph knows of a trained soil model.
+    pub struct SoilModel {
+        /// Its bytes, in storage.
+        pub blob: Digest,
+        /// The sensor or library that it learned from.
+        pub input: String,
+        /// The bands of the scenes that it is for. `None` for a library's, which is tried on all.
+        pub for_bands: Option<Digest>,
+        /// The layer that its samples came from.
+        pub depth: Option<DepthRange>,
+        /// Its outputs, in order.
+        pub targets: Vec<(Analyte, Skill)>,
+    }
+
+    /// How a model did on held-out samples. A figure that is not finite is `None`.
+    pub struct Skill {
+        /// How many there were.
+        pub samples: usize,
+        /// R².
+        pub r2: Option<Real>,
+        /// The mean absolute error.
+        pub mae: Option<Real>,
+        /// That of the training mean.
+        pub baseline_mae: Option<Real>,
+        /// The share inside their 90% interval.
+        pub coverage: Option<Real>,
+        /// Whether R² is clearly above zero.
+        pub validated: bool,
+    }
+}
+
+impl SampleKey {
+    /// The key of a result.
+    pub fn of(sample: &Sample) -> SampleKey {
+        let Sample { sample_id, time, depth, property, .. } = sample.clone();
+        SampleKey { sample_id, time, depth, property }
+    }
+}
+
+impl Scene {
+    fn rectangle(&self) -> Rect {
+        let [west, south, east, north] = self.bounds.map(|degrees| degrees.0);
+        Rect::new((west, south), (east, north))
+    }
+}
+
+impl SoilModel {
+    /// Its name in the tables.
+    pub fn id(&self) -> String {
+        format!("soil-{}", self.blob.short())
+    }
+
+    /// What it stands in the place of: a later model of the same name replaces it.
+    fn name(&self) -> Digest {
+        Digest::of(&(self.for_bands, self.for_bands.is_none().then_some(&self.input), self.depth))
+    }
+}
+
+pub(crate) fn scene_row(scene: Shared<Scene>) -> Row {
+    let [west, south, east, north] = scene.bounds;
+    Row::SceneRow(SceneRow {
+        scene_id: scene.scene_id.clone(),
+        time: scene.time,
+        sensor: scene.sensor.clone(),
+        bands: scene.bands.len() as i64,
+        wavelengths: scene.bands.iter().map(|band| band.wavelength_nm).collect(),
+        pixel_m: scene.pixel_m,
+        crs: scene.crs.clone(),
+        cloud_cover: scene.cloud_cover,
+        west,
+        south,
+        east,
+        north,
+    })
+}
