@@ -1,2 +1,34 @@
-//! The binary.
-fn main() {}
+//! The `soilflow` binary.
+
+mod commands;
+mod console;
+mod simulator;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Keeps a farm's soil tables current as sensor, satellite and lab data arrive.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// The farm's folder
+    #[arg(long, global = true, value_name = "DIR", default_value = ".")]
+    farm: PathBuf,
+
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let Cli { farm, command } = Cli::parse();
+    match command.execute(&farm) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if console::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::warn(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

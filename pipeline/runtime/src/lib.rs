@@ -1,1 +1,116 @@
-//! Epochs, loading, commits and tasks.
+//! Epochs, loading, commits and tasks: all that surrounds the dataflow.
+//!
+//! Sources decode input on threads of their own. One driver gathers it into an epoch, opens the
+//! node-days that it touches, runs a round of the dataflow and commits: the journal first, then
+//! each derived table.
+
+mod config;
+mod dataflow;
+mod day_set;
+mod days;
+mod driver;
+mod farm;
+mod journal;
+mod requests;
+mod resident;
+mod retraction;
+mod send;
+mod sources;
+mod stored;
+mod tables;
+mod tasks;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use soilflow_records::{Kind, Time};
+use soilflow_tables::{Alert, Reject};
+
+pub use driver::run;
+pub use farm::Farm;
+pub use requests::{Request, submit};
+pub use retraction::Retraction;
+pub use send::Sender;
+pub use sources::file_context;
+pub use stored::{node_model, scene};
+pub use tasks::describe_model;
+
+/// When a run ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    /// When [`Options::stop`] is set.
+    Stopped,
+    /// When all input that was there is taken in, and all that follows from it is done.
+    Drained,
+    /// As `Drained`, but with no input besides requests.
+    Answered,
+}
+
+/// How to run a farm.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// When to end.
+    pub until: Until,
+    /// How many timely workers.
+    pub workers: usize,
+    /// A fixed time, in place of the clock.
+    pub now: Option<Time>,
+    /// Once set, the run ends after the epoch that it is in.
+    pub stop: Arc<AtomicBool>,
+    /// How many records an epoch takes before it commits.
+    pub epoch_records: usize,
+    /// How many days of each node stay in the dataflow between epochs.
+    pub open_days: usize,
+    /// Whether workers serialise what they exchange, as separate processes would.
+    pub serialise: bool,
+}
+
+impl Options {
+    /// The defaults, with a worker for each core up to eight.
+    pub fn new(until: Until) -> Options {
+        Options {
+            until,
+            workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
+            now: None,
+            stop: Arc::default(),
+            epoch_records: 40_000,
+            open_days: 2,
+            serialise: false,
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.now.unwrap_or_else(Time::now)
+    }
+}
+
+/// What a run tells its user. Alerts and rejects are committed by then.
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// The rows that one epoch added to `alerts`: episodes that fired or were resolved.
+    Alerts(&'a [Alert]),
+    /// The rows that one epoch added to `rejects`.
+    Rejects(&'a [Reject]),
+    /// Something that the user should know.
+    Notice(&'a str),
+    /// How long work is getting on. It comes every few seconds while there is any.
+    Progress(&'a str),
+}
+
+/// What a run did.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// The records that it took in.
+    pub records: BTreeMap<Kind, u64>,
+    /// The rows that it added to each table or revised in it.
+    pub rows: BTreeMap<&'static str, u64>,
+    /// The tasks that it finished, by what they do.
+    pub tasks: BTreeMap<&'static str, u64>,
+    /// Its commits to the journal.
+    pub epochs: u64,
+    /// The most updates that the dataflow's arrangements held between two epochs.
+    pub most_held: i64,
+    /// Why a source could not be read to its end.
+    pub failures: Vec<String>,
+}

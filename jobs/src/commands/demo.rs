@@ -1,0 +1,120 @@
+//! `soilflow demo`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use soilflow_records::{Kind, Time};
+use soilflow_runtime::{Farm, Sender};
+
+use crate::console;
+use crate::simulator::{Node, Outlet, drying, land, whole_second};
+
+const SETTINGS: &str = include_str!("../../templates/demo.toml");
+/// Marks a folder as the demo's, and tells whoever finds it.
+const LABEL: (&str, &str) =
+    ("SIMULATED.txt", "`soilflow demo` made this farm. Everything in it is simulated.\n");
+const NODES: u64 = 6;
+const HISTORY_HOURS: u32 = 72;
+const HOUR: Duration = Duration::from_secs(3600);
+const LIVE_EVERY: Duration = Duration::from_secs(5);
+const SNR_DB: f64 = 10.0;
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Where to make it. An earlier demo there goes on
+    #[arg(default_value = "soilflow-demo")]
+    dir: PathBuf,
+}
+
+impl Demo {
+    pub fn execute(self) -> Result<()> {
+        let dir = self.dir.display();
+        let is_new = fs::read_dir(&self.dir).map_or(true, |mut entries| entries.next().is_none());
+        ensure!(
+            is_new || self.dir.join(LABEL.0).exists(),
+            "{dir} is in use; the demo needs a new or empty folder"
+        );
+        let farm = super::init::lay_out(&self.dir)?;
+        let nodes: Vec<_> = (0..NODES).map(|index| Node::new(index, 0, index % 2 == 0)).collect();
+        if is_new {
+            console::say(&format!(
+                "Making a simulated farm in {dir}: six fields, six nodes, two scenes and a lab sheet."
+            ));
+            make(&farm, &nodes)?;
+        }
+        console::say(&format!(
+            "\nEverything here is simulated. The nodes' raw IQ goes through the real pipeline.\n\
+             The irrigation at sim-000 is about to fail. While you wait, try these in another terminal:\n\n  \
+             soilflow --farm {dir} sql \"SELECT node_id, field_id, time, value, low, high FROM latest WHERE property = 'moisture'\"\n  \
+             soilflow --farm {dir} sql \"SELECT field_id, property, value, low, high, unit, basis FROM latest WHERE node_id IS NULL ORDER BY 1, 2\"\n  \
+             soilflow --farm {dir} sql \"SELECT rule, subject, started_at, resolved_at FROM alerts\"\n"
+        ));
+        let outlet = Outlet::farm(&farm)?;
+        std::thread::spawn(move || {
+            if let Err(error) = feed(&nodes, outlet) {
+                console::warn(&format!("the simulated feed has stopped: {error:#}"));
+            }
+        });
+        super::run::Run::default().execute(&farm)
+    }
+}
+
+fn make(farm: &Farm, nodes: &[Node]) -> Result<()> {
+    let now = whole_second(Time::now());
+    let mut listing = String::from("node_id,lon,lat,placement,depth_cm\n");
+    for (field, node) in nodes.iter().enumerate() {
+        let (place, placement) =
+            (land::centre_of(field), if node.is_upright { "upright" } else { "any" });
+        listing += &format!("{},{:.6},{:.6},{placement},20\n", node.id, place.lon, place.lat);
+    }
+    for (name, content) in [
+        LABEL,
+        ("farm.toml", SETTINGS),
+        ("nodes.csv", &listing),
+        ("fields.geojson", &land::fields()),
+    ] {
+        fs::write(farm.root().join(name), content)?;
+    }
+
+    let mut outlet = Outlet::farm(farm)?;
+    for time in (1..=HISTORY_HOURS).rev().map(|hours| now - HOUR * hours) {
+        nodes
+            .iter()
+            .try_for_each(|node| outlet.put(node.report(time, drying(node, time), SNR_DB)))?;
+    }
+    outlet.flush()?;
+
+    let scratch = tempfile::tempdir()?;
+    let sheet = scratch.path().join("simulated-lab-sheet.csv");
+    fs::write(&sheet, land::lab_sheet(now - HOUR * 24 * 70))?;
+    Sender::new(farm, Kind::Samples)?.send(&[sheet])?;
+    for (days_ago, cropped_fields) in [(72, 0), (2, 2)] {
+        let scene = scratch.path().join(format!("simulated-{days_ago}-days-before.tif"));
+        land::write_scene(&scene, now - HOUR * 24 * days_ago, cropped_fields)?;
+        Sender::new(farm, Kind::Scenes)?.send(&[scene])?;
+    }
+    Ok(())
+}
+
+/// Every node reports every few seconds. The first dries far faster than soil does, and is then watered.
+fn feed(nodes: &[Node], mut outlet: Outlet) -> Result<()> {
+    for failing in [0.23, 0.20, 0.17, 0.16, 0.15, 0.14, 0.14, 0.13, 0.13, 0.13]
+        .into_iter()
+        .chain([0.30; 14])
+        .cycle()
+    {
+        let time = whole_second(Time::now());
+        for (index, node) in nodes.iter().enumerate() {
+            outlet.put(node.report(
+                time,
+                if index == 0 { failing } else { drying(node, time) },
+                SNR_DB,
+            ))?;
+        }
+        outlet.flush()?;
+        std::thread::sleep(LIVE_EVERY);
+    }
+    Ok(())
+}

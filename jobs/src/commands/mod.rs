@@ -1,0 +1,110 @@
+//! One module for each command.
+
+mod demo;
+mod init;
+mod node;
+mod retract;
+mod run;
+mod send;
+mod simulate;
+mod soil;
+mod sql;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Subcommand;
+use soilflow_records::Time;
+use soilflow_runtime::{Farm, Request};
+
+use crate::console;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a simulated farm and run it live
+    Demo(demo::Demo),
+    /// Make a farm: its settings and inbox folders
+    Init(init::Init),
+    /// Run the pipeline
+    Run(run::Run),
+    /// Put files on the farm's input: its inbox, or Kafka if it has brokers
+    Send(send::Send),
+    /// Withdraw records, and all that followed from them
+    #[command(subcommand)]
+    Retract(retract::Retract),
+    /// Query the tables
+    Sql(sql::Sql),
+    /// Fit a model on your own data, for the farm to use
+    #[command(subcommand)]
+    Train(Train),
+    /// Judge a model on your own data
+    #[command(subcommand)]
+    Evaluate(Evaluate),
+    /// Put simulated chirps and VNIR rows on the farm's input
+    Simulate(simulate::Simulate),
+}
+
+#[derive(Subcommand)]
+pub enum Train {
+    /// The model for buried nodes, from a table of lab blends
+    Node(node::Train),
+    /// A model for scenes, from a spectral library
+    Soil(soil::Train),
+}
+
+#[derive(Subcommand)]
+pub enum Evaluate {
+    /// The farm's node model, on a table of lab blends
+    Node(node::Evaluate),
+    /// A recipe, by cross-validation on a spectral library
+    Soil(soil::Evaluate),
+}
+
+impl Command {
+    pub fn execute(self, farm: &Path) -> Result<()> {
+        match self {
+            Command::Demo(command) => command.execute(),
+            Command::Init(command) => command.execute(),
+            Command::Run(command) => command.execute(&Farm::at(farm)?),
+            Command::Send(command) => command.execute(&existing(farm)?),
+            Command::Retract(command) => command.execute(&existing(farm)?),
+            Command::Sql(command) => command.execute(&existing(farm)?),
+            Command::Train(Train::Node(command)) => command.execute(&existing(farm)?),
+            Command::Train(Train::Soil(command)) => command.execute(&existing(farm)?),
+            Command::Evaluate(Evaluate::Node(command)) => command.execute(&Farm::at(farm)?),
+            Command::Evaluate(Evaluate::Soil(command)) => command.execute(&Farm::at(farm)?),
+            Command::Simulate(command) => command.execute(farm),
+        }
+    }
+}
+
+fn existing(folder: &Path) -> Result<Farm> {
+    let farm = Farm::at(folder)?;
+    let root = farm.root().display();
+    ensure!(
+        farm.exists(),
+        "{root} is not a farm; name one with --farm, or make one with `soilflow init`"
+    );
+    Ok(farm)
+}
+
+fn submit(farm: &Farm, request: &Request) -> Result<()> {
+    soilflow_runtime::submit(farm, request, &mut console::report).map(|done| console::say(&done))
+}
+
+/// Decodes a path that the user names, by the farm's mapping for its name if there is one.
+fn decode<T>(
+    farm: &Farm,
+    path: &Path,
+    decoder: impl FnOnce(&soilflow_formats::Context) -> Result<T, String>,
+) -> Result<T> {
+    let settings = farm.settings()?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mapping = settings.mapping(soilflow_records::Kind::Samples, Some(&name), None);
+    let decoded = decoder(&soilflow_runtime::file_context(&name, mapping, Time::now()));
+    decoded.map_err(|cause| anyhow!(cause)).with_context(|| path.display().to_string())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,27 @@
+//! `soilflow send`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use soilflow_records::Kind;
+use soilflow_runtime::{Farm, Sender};
+
+use crate::console;
+
+#[derive(clap::Args)]
+pub struct Send {
+    /// chirps, vnir, probes, samples or scenes
+    kind: Kind,
+    /// Files, or folders of them. A recording's or scene's other files go with it
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Send {
+    pub fn execute(self, farm: &Farm) -> Result<()> {
+        let sender = Sender::new(farm, self.kind)?;
+        let count = sender.send(&self.files)?;
+        console::say(&format!("Sent {count} to {}.", sender.destination()));
+        Ok(())
+    }
+}

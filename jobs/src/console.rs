@@ -1,0 +1,137 @@
+//! What the user reads in the terminal.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use soilflow_records::unit_of;
+use soilflow_runtime::{Event, Summary};
+use soilflow_tables::{Alert, Reject};
+
+/// Loading a history can add thousands of rows in one epoch; the tables have them all.
+const MOST_LINES: usize = 10;
+
+/// Text with its control characters made visible, so that a node's name cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    let is_safe = |c: char| c == '\n' || !c.is_control();
+    text.chars()
+        .flat_map(|c| if is_safe(c) { vec![c] } else { c.escape_default().collect() })
+        .collect()
+}
+
+/// Prints a line. A run goes on if nobody is reading.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(line));
+}
+
+/// Prints a line to standard error.
+pub fn warn(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+/// Whether the cause is only that the reader of our output has seen enough, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
+/// Prints what a run reports.
+pub fn report(event: Event) {
+    match event {
+        Event::Alerts(alerts) => {
+            let (open, mut resolved): (Vec<_>, Vec<_>) =
+                alerts.iter().partition(|alert| alert.resolved_at.is_none());
+            resolved.sort_by_key(|alert| alert.resolved_at);
+            let earlier = resolved.len().saturating_sub(MOST_LINES);
+            if earlier > 0 {
+                say(&format!("past   {earlier} earlier episodes are in the table alerts"));
+            }
+            resolved[earlier..].iter().chain(&open).for_each(|alert| say(&describe_alert(alert)));
+        }
+        Event::Rejects(rejects) => {
+            for Reject { source, position, reason, .. } in rejects.iter().take(MOST_LINES) {
+                warn(&format!("rejected {source}, {position}: {reason}"));
+            }
+            if rejects.len() > MOST_LINES {
+                warn(&format!(
+                    "rejected {} more; see the table rejects",
+                    rejects.len() - MOST_LINES
+                ));
+            }
+        }
+        Event::Notice(text) | Event::Progress(text) => warn(text),
+    }
+}
+
+fn describe_alert(alert: &Alert) -> String {
+    let Alert { rule, subject, property, started_at, fired_at, value, threshold, .. } = alert;
+    let mut place = subject.to_string();
+    place.extend(alert.depth_cm.map(|depth| format!(" at {depth} cm")));
+    place.extend(alert.field_id.iter().map(|field| format!(" in {field}")));
+    let side = if value < threshold { "below" } else { "above" };
+    match alert.resolved_at {
+        None => {
+            let unit = unit_of(property);
+            format!(
+                "ALERT  {rule}: {place}: {property} {value:.3} {unit} at {fired_at}, {side} {threshold} since {started_at}"
+            )
+        }
+        Some(resolved_at) => format!(
+            "over   {rule}: {place}: {property} was {side} {threshold} from {started_at} to {resolved_at}"
+        ),
+    }
+}
+
+/// Prints what a run did.
+pub fn summarise(summary: &Summary) {
+    fn list(counts: impl Iterator<Item = (impl std::fmt::Display, u64)>) -> String {
+        let parts: Vec<_> = counts
+            .filter(|(_, count)| *count > 0)
+            .map(|(name, count)| format!("{count} {name}"))
+            .collect();
+        if parts.is_empty() { "none".into() } else { parts.join(", ") }
+    }
+    say(&format!(
+        "Records taken in: {}",
+        list(summary.records.iter().map(|(kind, count)| (kind, *count)))
+    ));
+    say(&format!(
+        "Rows added or revised: {}",
+        list(summary.rows.iter().map(|(table, count)| (table, *count)))
+    ));
+    if !summary.tasks.is_empty() {
+        say(&format!("Tasks: {}", list(summary.tasks.iter().map(|(task, count)| (task, *count)))));
+    }
+    say(&format!(
+        "Commits: {}; most records held in the dataflow: {}",
+        summary.epochs, summary.most_held
+    ));
+}
+
+/// Runs long work with a bar on a terminal, and elsewhere with a line for each tenth.
+pub fn with_progress<T>(work: impl FnOnce(&(dyn Fn(&str, f32) + Sync)) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% ({eta} left)");
+    let bar =
+        ProgressBar::new(100).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let is_terminal = std::io::stderr().is_terminal();
+    let last_tenth = AtomicU64::new(0);
+    let done = work(&|stage, share| {
+        let percent = (share * 100.0) as u64;
+        if is_terminal {
+            bar.set_message(stage.to_string());
+            bar.set_position(percent);
+        } else if last_tenth.swap(percent / 10, Ordering::Relaxed) != percent / 10 {
+            warn(&format!("{stage}: {percent}%"));
+        }
+    });
+    bar.finish_and_clear();
+    done
+}
+
+/// Text that a spreadsheet will not run as a formula.
+pub fn spreadsheet_text(text: String) -> String {
+    let is_formula =
+        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}") } else { text }
+}

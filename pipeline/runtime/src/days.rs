@@ -1,0 +1,328 @@
+//! Which node-days are in the dataflow, and which stored ones are out of date.
+//!
+//! Every closed day was derived from the stored end state of the node's day before it, under the
+//! node's stored context, unless the node's `revise` covers it. Live input, corrections, new
+//! settings and recovery all work by opening days, which keeps that true.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use soilflow_graph::Input;
+use soilflow_graph::nodes::{DayEnd, DayState, Mark, NodeClaim, days_of, span_of};
+use soilflow_records::{Day, Digest, NodeId, Time};
+use soilflow_store::Journal;
+
+use crate::dataflow::Updates;
+use crate::day_set::DaySet;
+use crate::journal::{Additions, DAYS, NODES, State};
+
+/// How many stored days an epoch revises, unless more nodes than this are waiting.
+const REVISED_PER_EPOCH: usize = 512;
+const KEY: &str = "node/";
+
+pub(crate) type NodeDays = BTreeSet<(NodeId, Day)>;
+
+/// What is stored of a node.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Summary {
+    days: DaySet,
+    context: Digest,
+    /// The first and last of the days that may be out of date.
+    revise: Option<(Day, Day)>,
+}
+
+#[derive(Default)]
+struct Node {
+    summary: Summary,
+    stored: Summary,
+    open: BTreeMap<Day, OpenDay>,
+    /// The end states of the open days, of the day before each, and of the last day.
+    ends: BTreeMap<Day, DayState>,
+    /// As the dataflow has them.
+    marks: BTreeSet<Mark>,
+    /// How many days a change of state is followed next. It doubles while the change lasts.
+    stride: usize,
+}
+
+struct OpenDay {
+    claims: Vec<NodeClaim>,
+    /// The last epoch that brought it a record.
+    touched: Option<i64>,
+    is_stored: bool,
+}
+
+/// Every node's days.
+pub(crate) struct Days {
+    nodes: BTreeMap<NodeId, Node>,
+    /// The nodes that this epoch has done something to.
+    active: BTreeSet<NodeId>,
+}
+
+impl Days {
+    /// Puts every node into the dataflow as it stood, with no day open.
+    pub fn restore(state: &State, journal: &Journal, updates: &mut Updates) -> Result<Days> {
+        let node = |(id, summary): (String, Summary)| {
+            (NodeId::from(id), Node { stored: summary.clone(), summary, ..Node::default() })
+        };
+        let nodes: BTreeMap<_, _> = state.under(KEY)?.into_iter().map(node).collect();
+        let last_days = nodes
+            .iter()
+            .filter_map(|(id, node)| Some((id.clone(), node.summary.days.before(Day::END)?)));
+        let last_days = last_days.collect();
+        let mut days = Days { active: nodes.keys().cloned().collect(), nodes };
+        days.load_ends(journal, last_days)?;
+        days.nodes.iter_mut().for_each(|(id, node)| node.mark(id, updates));
+        Ok(days)
+    }
+
+    /// Schedules every stored day to be derived again.
+    pub fn revise_all(&mut self) {
+        self.nodes.values_mut().for_each(Node::revise_all);
+    }
+
+    /// How many stored days are known to be out of date.
+    pub fn backlog(&self) -> usize {
+        self.nodes.values().map(|node| node.out_of_date().count()).sum()
+    }
+
+    /// Opens the days that new claims fall in, those in `also`, and the next that are out of date.
+    ///
+    /// Returns those that came from storage: the dataflow will put out all their rows.
+    pub fn open(
+        &mut self,
+        claims: Vec<NodeClaim>,
+        also: NodeDays,
+        epoch: i64,
+        journal: &Journal,
+        updates: &mut Updates,
+    ) -> Result<NodeDays> {
+        let mut wanted = also;
+        wanted.extend(
+            claims
+                .iter()
+                .flat_map(|claim| days_of(&claim.key).map(|day| (claim.key.node_id.clone(), day))),
+        );
+        wanted.extend(self.next_to_revise());
+        self.active.extend(wanted.iter().map(|(id, _)| id.clone()));
+
+        let (mut stored, mut ends) = (NodeDays::new(), NodeDays::new());
+        wanted.retain(|(id, day)| {
+            let node = self.nodes.entry(id.clone()).or_default();
+            if node.open.contains_key(day) {
+                return false;
+            }
+            let own = node.summary.days.contains(*day).then_some(*day);
+            stored.extend(own.map(|day| (id.clone(), day)));
+            let needed = own.into_iter().chain(node.summary.days.before(*day));
+            ends.extend(
+                needed.filter(|day| !node.ends.contains_key(day)).map(|day| (id.clone(), day)),
+            );
+            true
+        });
+        self.load_ends(journal, ends)?;
+        for (id, day) in wanted {
+            self.node(&id)?.open_day(day);
+        }
+
+        for entry in
+            journal.during(NODES, stored.iter().map(|(id, day)| (id.clone(), span_of(*day))))?
+        {
+            let claim: NodeClaim = entry.parse()?;
+            for day in days_of(&claim.key)
+                .filter(|day| stored.contains(&(claim.key.node_id.clone(), *day)))
+            {
+                self.add(day, &claim, None, updates)?;
+            }
+        }
+        for claim in &claims {
+            days_of(&claim.key).try_for_each(|day| self.add(day, claim, Some(epoch), updates))?;
+        }
+        for id in &self.active {
+            self.nodes.get_mut(id).context("an active node is unknown")?.mark(id, updates);
+        }
+        Ok(stored)
+    }
+
+    /// Takes in a round's end states and contexts, and journals what has changed.
+    pub fn settle(
+        &mut self,
+        ends: Vec<(NodeId, Day, DayEnd)>,
+        contexts: Vec<(NodeId, Digest)>,
+        additions: &mut Additions,
+    ) -> Result<()> {
+        let mut before = BTreeMap::new();
+        for (id, day, end) in ends {
+            let state = self.node(&id)?.ends.get_mut(&day).context("a closed day has changed")?;
+            before.entry((id, day)).or_insert_with(|| state.clone());
+            state.set(end);
+        }
+        for ((id, day), old) in before {
+            let node = self.node(&id)?;
+            let has_changed = node.ends[&day] != old;
+            let is_stored = node
+                .open
+                .get_mut(&day)
+                .is_some_and(|open| std::mem::replace(&mut open.is_stored, true));
+            if has_changed || !is_stored {
+                additions.day_end(&id, day, &node.ends[&day])?;
+            }
+            if has_changed {
+                node.pass_on(day);
+            }
+            self.active.insert(id);
+        }
+        for (id, context) in contexts {
+            let node = self.node(&id)?;
+            if std::mem::replace(&mut node.summary.context, context) != context {
+                node.revise_all();
+                self.active.insert(id);
+            }
+        }
+        for id in &self.active {
+            let node = self.nodes.get_mut(id).context("an active node is unknown")?;
+            node.skip_open_days();
+            if node.summary != node.stored {
+                additions.set(format!("{KEY}{id}"), &node.summary)?;
+                node.stored.clone_from(&node.summary);
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes all but the `keep` days of each node that had records last.
+    pub fn evict(&mut self, keep: usize, updates: &mut Updates) {
+        for id in std::mem::take(&mut self.active) {
+            let Some(node) = self.nodes.get_mut(&id) else { continue };
+            let touched: BTreeSet<_> =
+                node.open.iter().filter_map(|(day, open)| Some((open.touched?, *day))).collect();
+            let kept: BTreeSet<Day> =
+                touched.into_iter().rev().take(keep).map(|(_, day)| day).collect();
+            for (day, open) in node.open.extract_if(.., |day, _| !kept.contains(day)) {
+                updates
+                    .extend(open.claims.into_iter().map(|claim| (Input::Record((day, claim)), -1)));
+            }
+            let seeds =
+                kept.iter().chain([&Day::END]).filter_map(|day| node.summary.days.before(*day));
+            let needed: BTreeSet<Day> = seeds.chain(kept.iter().copied()).collect();
+            node.ends.retain(|day, _| needed.contains(day));
+            node.mark(&id, updates);
+        }
+    }
+
+    fn node(&mut self, id: &NodeId) -> Result<&mut Node> {
+        self.nodes.get_mut(id).with_context(|| format!("the node {id} is unknown"))
+    }
+
+    fn add(
+        &mut self,
+        day: Day,
+        claim: &NodeClaim,
+        epoch: Option<i64>,
+        updates: &mut Updates,
+    ) -> Result<()> {
+        let open = self
+            .node(&claim.key.node_id)?
+            .open
+            .get_mut(&day)
+            .context("a record's day is not open")?;
+        open.touched = open.touched.max(epoch);
+        open.claims.push(claim.clone());
+        updates.push((Input::Record((day, claim.clone())), 1));
+        Ok(())
+    }
+
+    /// The same number of days from each node, so that they lie in few files.
+    fn next_to_revise(&self) -> NodeDays {
+        let waiting = self.nodes.iter().filter(|(_, node)| node.summary.revise.is_some());
+        let share = (REVISED_PER_EPOCH / waiting.clone().count().max(1)).max(1);
+        waiting
+            .flat_map(|(id, node)| node.out_of_date().take(share).map(|day| (id.clone(), day)))
+            .collect()
+    }
+
+    fn load_ends(&mut self, journal: &Journal, mut wanted: NodeDays) -> Result<()> {
+        let spans =
+            wanted.iter().map(|(id, day)| (id.clone(), day.start()..Time(day.start().0 + 1)));
+        for entry in journal.during(DAYS, spans)? {
+            let (id, day, state): (NodeId, Day, DayState) = entry.parse()?;
+            self.node(&id)?.ends.insert(day, state);
+            wanted.remove(&(id, day));
+        }
+        match wanted.first() {
+            Some((id, day)) => {
+                anyhow::bail!("the table observations lacks the state of {id} on {}", day.start())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Node {
+    /// A new day starts out with the end state that the day after it was derived from.
+    fn open_day(&mut self, day: Day) {
+        let is_stored = self.summary.days.contains(day);
+        if !is_stored {
+            let inherited = self.summary.days.before(day).and_then(|before| self.ends.get(&before));
+            self.ends.insert(day, inherited.cloned().unwrap_or_default());
+            self.summary.days.insert(day);
+        }
+        self.open.insert(day, OpenDay { claims: Vec::new(), touched: None, is_stored });
+    }
+
+    fn mark(&mut self, id: &NodeId, updates: &mut Updates) {
+        let mark = |&day: &Day| {
+            let seed = match self.summary.days.before(day) {
+                Some(before) if self.open.contains_key(&before) => None,
+                Some(before) => self.ends.get(&before).cloned(),
+                None => Some(DayState::default()),
+            };
+            Mark { day, seed }
+        };
+        let marks: BTreeSet<Mark> = self.open.keys().chain([&Day::END]).map(mark).collect();
+        updates.extend(
+            self.marks.difference(&marks).map(|mark| (Input::Mark((id.clone(), mark.clone())), -1)),
+        );
+        updates.extend(
+            marks.difference(&self.marks).map(|mark| (Input::Mark((id.clone(), mark.clone())), 1)),
+        );
+        self.marks = marks;
+    }
+
+    fn out_of_date(&self) -> impl Iterator<Item = Day> {
+        let span = self.summary.revise.into_iter();
+        span.flat_map(|(first, last)| {
+            self.summary.days.from(first).take_while(move |day| *day <= last)
+        })
+    }
+
+    fn revise(&mut self, first: Day, last: Day) {
+        let (known_first, known_last) = self.summary.revise.unwrap_or((first, last));
+        self.summary.revise = Some((first.min(known_first), last.max(known_last)));
+    }
+
+    fn revise_all(&mut self) {
+        self.revise(Day(i32::MIN), Day::END);
+    }
+
+    /// A day's end state has changed, so the day after it is out of date, unless it is open.
+    fn pass_on(&mut self, day: Day) {
+        let Some(next) = self.summary.days.after(day).filter(|next| !self.open.contains_key(next))
+        else {
+            return;
+        };
+        self.stride = (self.stride * 2).clamp(1, REVISED_PER_EPOCH);
+        let last = self.summary.days.from(next).take(self.stride).last().unwrap_or(next);
+        self.revise(next, last);
+    }
+
+    /// The dataflow keeps open days current, so revising starts at the first closed one.
+    fn skip_open_days(&mut self) {
+        let first = self.out_of_date().find(|day| !self.open.contains_key(day));
+        self.summary.revise =
+            first.zip(self.summary.revise).map(|(first, (_, last))| (first, last));
+        if first.is_none() {
+            self.stride = 0;
+        }
+    }
+}

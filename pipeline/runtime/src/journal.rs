@@ -1,0 +1,176 @@
+//! What the journal's entries mean: its sections, the keys of its state, and one epoch's additions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use soilflow_graph::Claim;
+use soilflow_graph::nodes::{DayState, NodeClaim};
+use soilflow_records::{Day, NodeId, Time};
+use soilflow_store::{Entry, Journal};
+use soilflow_tables::{Observation, Reject};
+
+/// The version of all that a farm stores. A later one is refused.
+const FORMAT: u32 = 1;
+
+pub(crate) const NODES: &str = "nodes";
+pub(crate) const SAMPLES: &str = "samples";
+pub(crate) const SCENES: &str = "scenes";
+pub(crate) const REJECTS: &str = "rejects";
+pub(crate) const DAYS: &str = "days";
+const STATE: &str = "state";
+const COMMIT: &str = "commit";
+
+/// What the last epoch did, for a restart to finish.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Commit {
+    /// For each derived table, the last epoch that had changes for it.
+    pub tables: BTreeMap<String, i64>,
+    /// The node-days whose rows this epoch changed.
+    pub days: Vec<(NodeId, Day)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    rest: T,
+}
+
+/// The newest entry under each key of the `state` section.
+pub(crate) struct State(BTreeMap<String, Entry>);
+
+impl State {
+    pub fn load(journal: &Journal) -> Result<State> {
+        let entries = journal.section(STATE)?.into_iter();
+        let state = State(entries.filter_map(|entry| Some((entry.key.clone()?, entry))).collect());
+        if let Some(Versioned::<serde_json::Value> { format, .. }) = state.get(COMMIT)? {
+            ensure!(
+                format <= FORMAT,
+                "this farm is stored in format {format}, and needs a newer soilflow"
+            );
+        }
+        Ok(state)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.0.get(key).map(Entry::parse::<Option<T>>).transpose()?.flatten())
+    }
+
+    /// The values whose keys start with `prefix`, by the rest of their key.
+    pub fn under<T: DeserializeOwned>(&self, prefix: &str) -> Result<BTreeMap<String, T>> {
+        let mut values = BTreeMap::new();
+        for (key, entry) in self.0.range(prefix.to_string()..) {
+            let Some(rest) = key.strip_prefix(prefix) else { break };
+            values.extend(entry.parse::<Option<T>>()?.map(|value| (rest.to_string(), value)));
+        }
+        Ok(values)
+    }
+
+    pub fn last_commit(&self) -> Result<Commit> {
+        Ok(self.get::<Versioned<Commit>>(COMMIT)?.map(|commit| commit.rest).unwrap_or_default())
+    }
+
+    /// An empty epoch that follows the last one, which ended with its `commit` entry.
+    pub fn next_epoch(&self) -> Additions {
+        let (epoch, sequence) =
+            self.0.get(COMMIT).map_or((0, 0), |last| (last.epoch + 1, last.sequence + 1));
+        Additions { epoch, sequence, entries: Vec::new(), rejects: Vec::new() }
+    }
+}
+
+/// The entries of the epoch that is under way.
+pub(crate) struct Additions {
+    pub epoch: i64,
+    sequence: i64,
+    entries: Vec<Observation>,
+    pub rejects: Vec<Reject>,
+}
+
+impl Additions {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// A place in the order of arrival.
+    pub fn next_sequence(&mut self) -> i64 {
+        self.sequence += 1;
+        self.sequence - 1
+    }
+
+    fn push(
+        &mut self,
+        sequence: i64,
+        section: &str,
+        body: &impl Serialize,
+    ) -> Result<&mut Observation> {
+        Ok(self.entries.push_mut(Observation {
+            sequence,
+            epoch: self.epoch,
+            section: section.into(),
+            key: None,
+            node_id: None,
+            time: None,
+            source: None,
+            body: serde_json::to_string(body)?,
+        }))
+    }
+
+    pub fn claim<K: Serialize, V: Serialize>(
+        &mut self,
+        section: &str,
+        claim: &Claim<K, V>,
+    ) -> Result<&mut Observation> {
+        let entry = self.push(claim.sequence, section, claim)?;
+        entry.source = Some(Arc::clone(&claim.source));
+        Ok(entry)
+    }
+
+    pub fn node_claim(&mut self, claim: &NodeClaim) -> Result<()> {
+        let entry = self.claim(NODES, claim)?;
+        (entry.node_id, entry.time) = (Some(claim.key.node_id.clone()), Some(claim.key.time));
+        Ok(())
+    }
+
+    pub fn day_end(&mut self, node: &NodeId, day: Day, state: &DayState) -> Result<()> {
+        let sequence = self.next_sequence();
+        let entry = self.push(sequence, DAYS, &(node, day, state))?;
+        entry.key = Some(format!("{node}/{}", day.0));
+        (entry.node_id, entry.time) = (Some(node.clone()), Some(day.start()));
+        Ok(())
+    }
+
+    pub fn reject(
+        &mut self,
+        source: &str,
+        position: String,
+        reason: String,
+        now: Time,
+    ) -> Result<()> {
+        let reject = Reject { source: source.into(), position, reason, received_at: now };
+        let sequence = self.next_sequence();
+        self.push(sequence, REJECTS, &reject)?.source = Some(reject.source.clone());
+        self.rejects.push(reject);
+        Ok(())
+    }
+
+    pub fn set(&mut self, key: String, value: &impl Serialize) -> Result<()> {
+        let sequence = self.next_sequence();
+        self.push(sequence, STATE, value)?.key = Some(key);
+        Ok(())
+    }
+
+    pub fn unset(&mut self, key: String) -> Result<()> {
+        self.set(key, &())
+    }
+
+    /// Commits the entries, and starts the next epoch.
+    pub fn commit(&mut self, journal: &mut Journal, commit: Commit) -> Result<()> {
+        self.set(COMMIT.into(), &Versioned { format: FORMAT, rest: commit })?;
+        journal.append(self.epoch, &std::mem::take(&mut self.entries))?;
+        self.epoch += 1;
+        Ok(())
+    }
+}

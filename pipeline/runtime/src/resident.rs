@@ -1,0 +1,153 @@
+//! The inputs that the dataflow holds at all times: settings, models, samples and scenes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use soilflow_graph::nodes::NodeSettings;
+use soilflow_graph::soil::SoilModel;
+use soilflow_graph::{Fields, Input};
+use soilflow_node_model::NodeModel;
+use soilflow_records::{Digest, Shared, Time};
+use soilflow_store::{Blobs, Journal};
+
+use crate::Farm;
+use crate::config::{Config, ConfigFiles};
+use crate::dataflow::Updates;
+use crate::journal::{Additions, SAMPLES, SCENES, State};
+use crate::requests::Answer;
+use crate::stored::{NODE_MODEL, load_node_model};
+
+const LIBRARY: &str = "library/";
+
+pub(crate) struct Resident {
+    files: ConfigFiles,
+    blobs: Blobs,
+    node_model: (Option<Digest>, Shared<NodeModel>),
+    libraries: BTreeMap<String, SoilModel>,
+    /// What the dataflow has of the above.
+    given: BTreeSet<Input>,
+}
+
+impl Resident {
+    /// Gives the dataflow the stored samples and scenes. The rest follows at the first refresh.
+    pub fn restore(
+        farm: &Farm,
+        state: &State,
+        journal: &Journal,
+        blobs: &Blobs,
+        updates: &mut Updates,
+    ) -> Result<Resident> {
+        for entry in journal.section(SAMPLES)? {
+            updates.push((Input::Sample(entry.parse()?), 1));
+        }
+        for entry in journal.section(SCENES)? {
+            updates.push((Input::Scene(entry.parse()?), 1));
+        }
+        let blob = state.get(NODE_MODEL)?;
+        Ok(Resident {
+            files: ConfigFiles::restore(farm, state)?,
+            blobs: blobs.clone(),
+            node_model: (blob, Shared::new(load_node_model(blobs, blob)?)),
+            libraries: state.under(LIBRARY)?,
+            given: BTreeSet::new(),
+        })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.files.config
+    }
+
+    /// The blobs of the models that the user trained.
+    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
+        self.libraries.values().map(|model| model.blob).chain(self.node_model.0)
+    }
+
+    /// Takes in edits to the farm's files, and says whether there were any.
+    pub fn refresh(
+        &mut self,
+        additions: &mut Additions,
+        now: Time,
+        updates: &mut Updates,
+    ) -> Result<bool> {
+        let has_read = self.files.refresh(additions, now)?;
+        if has_read {
+            self.give(updates);
+        }
+        Ok(has_read)
+    }
+
+    pub fn use_node_model(
+        &mut self,
+        blob: Option<Digest>,
+        additions: &mut Additions,
+        updates: &mut Updates,
+    ) -> Result<Answer> {
+        self.node_model = match load_node_model(&self.blobs, blob) {
+            Ok(model) => (blob, Shared::new(model)),
+            Err(error) => return Ok(Err(format!("{error:#}"))),
+        };
+        additions.set(NODE_MODEL.into(), &blob)?;
+        self.give(updates);
+        Ok(Ok(format!(
+            "The farm now uses {}, for its past readings too.",
+            self.node_settings().model_id()
+        )))
+    }
+
+    pub fn set_library(
+        &mut self,
+        name: String,
+        model: Option<SoilModel>,
+        additions: &mut Additions,
+        updates: &mut Updates,
+    ) -> Result<Answer> {
+        let key = format!("{LIBRARY}{name}");
+        let done = match model {
+            Some(model) => {
+                additions.set(key, &model)?;
+                let done = format!(
+                    "The farm now applies {} to every scene whose bands cover it.",
+                    model.id()
+                );
+                self.libraries.insert(name, model);
+                done
+            }
+            None if self.libraries.remove(&name).is_some() => {
+                additions.unset(key)?;
+                format!("The model from {name} and its estimates are withdrawn.")
+            }
+            None => {
+                return Ok(Err(format!(
+                    "no model was trained on {name:?}; see the `input` column of `models`"
+                )));
+            }
+        };
+        self.give(updates);
+        Ok(Ok(done))
+    }
+
+    fn node_settings(&self) -> NodeSettings {
+        let settings = &self.config().settings;
+        NodeSettings {
+            model: self.node_model.1.clone(),
+            rules: settings.alerts.as_slice().into(),
+            pair_within: settings.nodes.pair_within,
+            curve: settings.nodes.curve,
+        }
+    }
+
+    fn give(&mut self, updates: &mut Updates) {
+        let config = self.config();
+        let inputs: BTreeSet<Input> = [
+            Input::Settings(self.node_settings()),
+            Input::Fields(Shared::new(Fields::new(&config.fields))),
+        ]
+        .into_iter()
+        .chain(config.installations.iter().cloned().map(Input::Installation))
+        .chain(self.libraries.values().map(|model| Input::Library(Shared::new(model.clone()))))
+        .collect();
+        updates.extend(self.given.difference(&inputs).map(|input| (input.clone(), -1)));
+        updates.extend(inputs.difference(&self.given).map(|input| (input.clone(), 1)));
+        self.given = inputs;
+    }
+}

@@ -1,0 +1,191 @@
+//! Putting files on a farm's input: its Kafka topic if it has brokers, and else its inbox.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use soilflow_kafka::{Message, Writer};
+use soilflow_records::{Digest, Kind, Time};
+
+use crate::Farm;
+use crate::sources::{SENT, recording};
+
+/// Brokers take a million bytes in a message unless told otherwise.
+const LARGEST_INLINE: u64 = 900_000;
+
+/// Sends files of one kind.
+pub struct Sender {
+    farm: Farm,
+    kind: Kind,
+    kafka: Option<(String, Writer)>,
+}
+
+impl Sender {
+    /// Reads the farm's settings, and reaches its brokers if it has any.
+    pub fn new(farm: &Farm, kind: Kind) -> Result<Sender> {
+        let kafka = farm.settings()?.kafka;
+        let connect = |_| {
+            Ok::<_, anyhow::Error>((kafka.topic(kind), Writer::connect(&kafka, kafka.topic(kind))?))
+        };
+        Ok(Sender { farm: farm.clone(), kind, kafka: kafka.brokers().map(connect).transpose()? })
+    }
+
+    /// The topic or folder that files go to.
+    pub fn destination(&self) -> String {
+        self.kafka.as_ref().map_or_else(
+            || self.farm.name_of(&self.farm.inbox(self.kind)),
+            |(topic, _)| topic.clone(),
+        )
+    }
+
+    /// Sends files and the files of folders, each recording or scene once and with all its parts.
+    ///
+    /// Returns how many were sent, once they are safe at their destination.
+    pub fn send(&self, paths: &[PathBuf]) -> Result<usize> {
+        let mut bundles = Vec::new();
+        let mut seen = std::collections::BTreeSet::new();
+        for path in paths {
+            let path = std::path::absolute(path)?;
+            ensure!(path.exists(), "there is no file {}", path.display());
+            bundles.extend(
+                self.bundles(&path).into_iter().filter(|(main, _)| seen.insert(main.clone())),
+            );
+        }
+        for file in bundles.iter().flat_map(|(_, files)| files) {
+            ensure!(file.is_file(), "{} is missing", file.display());
+        }
+        for (main, files) in &bundles {
+            match &self.kafka {
+                Some((_, writer)) => writer.send(&self.message(main, files)?)?,
+                None => self.put_in_inbox(main, files)?,
+            }
+        }
+        self.kafka.iter().try_for_each(|(_, writer)| writer.flush())?;
+        Ok(bundles.len())
+    }
+
+    /// Each piece of input under a path, as its main file and all its files.
+    fn bundles(&self, path: &Path) -> Vec<(PathBuf, Vec<PathBuf>)> {
+        let files = match self.kind {
+            _ if path.is_dir() => soilflow_inbox::Folder::new(path.to_path_buf(), false)
+                .poll()
+                .changed
+                .into_iter()
+                .collect(),
+            Kind::Scenes => soilflow_geodata::companions(path),
+            _ => vec![path.to_path_buf()],
+        };
+        match self.kind {
+            Kind::Scenes => soilflow_geodata::bundles(&files)
+                .into_iter()
+                .map(|bundle| (bundle.main, bundle.files))
+                .collect(),
+            Kind::Chirps => (files.into_iter())
+                .map(|file| {
+                    recording(&file).map_or_else(
+                        || (file.clone(), vec![file]),
+                        |parts| (parts[0].clone(), parts.into()),
+                    )
+                })
+                .collect(),
+            _ => files.into_iter().map(|file| (file.clone(), vec![file])).collect(),
+        }
+    }
+
+    /// Nothing in the inbox is overwritten: another version of a file goes into a folder of its own.
+    fn put_in_inbox(&self, main: &Path, files: &[PathBuf]) -> Result<()> {
+        let inbox = self.farm.inbox(self.kind);
+        let base = common_folder(main, files);
+        let target =
+            |folder: &Path, file: &Path| folder.join(file.strip_prefix(&base).unwrap_or(file));
+        let differs = |file: &PathBuf| {
+            let there = target(&inbox, file);
+            there.exists() && digest(&[there]).ok() != digest(std::slice::from_ref(file)).ok()
+        };
+        // A file that goes back to its first version is a new version too.
+        let is_version =
+            files.iter().any(differs) || has_later_version(&inbox, &target(Path::new(""), main));
+        let folder =
+            if is_version { inbox.join(format!("{SENT}{}", Time::now().0)) } else { inbox.clone() };
+        files
+            .iter()
+            .filter(|file| !target(&folder, file).exists())
+            .try_for_each(|file| copy(file, &target(&folder, file)))
+    }
+
+    fn message(&self, main: &Path, files: &[PathBuf]) -> Result<Message> {
+        let read =
+            |file: &Path| fs::read(file).with_context(|| format!("cannot read {}", file.display()));
+        let size: u64 = files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        let is_item = main.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let mut message = Message {
+            file: main.file_name().map(|name| name.to_string_lossy().into_owned()),
+            ..Message::default()
+        };
+        match (self.kind, files) {
+            (Kind::Chirps, [meta, data]) if size <= LARGEST_INLINE => {
+                let meta = read(meta)?;
+                let parsed = serde_json::from_slice::<serde_json::Value>(&meta).unwrap_or_default();
+                message.key = parsed["global"]["soilflow:node_id"].as_str().map(String::from);
+                (message.sigmf, message.value) = (Some(meta), read(data)?);
+            }
+            (kind, [file]) if size <= LARGEST_INLINE && (kind != Kind::Scenes || is_item) => {
+                message.value = read(file)?
+            }
+            _ => {
+                let (base, folder) =
+                    (common_folder(main, files), PathBuf::from(digest(files)?.to_string()));
+                let inside = |file: &Path| folder.join(file.strip_prefix(&base).unwrap_or(file));
+                files
+                    .iter()
+                    .try_for_each(|file| copy(file, &self.farm.outbox().join(inside(file))))?;
+                message.reference = Some(inside(main).to_string_lossy().into_owned());
+            }
+        }
+        Ok(message)
+    }
+}
+
+fn has_later_version(inbox: &Path, name: &Path) -> bool {
+    let mut entries = fs::read_dir(inbox).into_iter().flatten().flatten();
+    inbox.join(name).exists()
+        && entries.any(|entry| {
+            entry.file_name().to_string_lossy().starts_with(SENT)
+                && entry.path().join(name).exists()
+        })
+}
+
+/// The deepest folder that holds the main file and all the others.
+fn common_folder(main: &Path, files: &[PathBuf]) -> PathBuf {
+    let mut folders = main.ancestors().skip(1);
+    folders
+        .find(|folder| files.iter().all(|file| file.starts_with(folder)))
+        .unwrap_or(Path::new("/"))
+        .to_path_buf()
+}
+
+fn digest(files: &[PathBuf]) -> Result<Digest> {
+    let of = |file: &PathBuf| {
+        let content = fs::File::open(file).and_then(Digest::of_reader);
+        Ok((
+            file.file_name().map(|name| name.to_owned()),
+            content.with_context(|| format!("cannot read {}", file.display()))?,
+        ))
+    };
+    Ok(Digest::of(&files.iter().map(of).collect::<Result<Vec<_>>>()?))
+}
+
+/// The copy gets its name only when it is whole and on disk.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copy = || {
+        let folder = to.parent().unwrap_or(Path::new("."));
+        let staged = folder.join(format!(".{}.tmp", std::process::id()));
+        fs::create_dir_all(folder)?;
+        let mut file = fs::File::create(&staged)?;
+        std::io::copy(&mut fs::File::open(from)?, &mut file)?;
+        file.sync_data()?;
+        drop(file);
+        fs::rename(&staged, to)
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}

@@ -1,0 +1,167 @@
+//! The inbox folder of scenes, each of which may be several files that come in any order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use soilflow_geodata::Bundle;
+use soilflow_graph::Change;
+use soilflow_inbox::{Folder, Stamp};
+use soilflow_records::{Digest, Kind};
+use soilflow_settings::Settings;
+
+use super::Feed;
+use super::decode::{Decoder, SceneInput, file_context};
+use super::delivery::{Delivery, Item, Origin, Place};
+use super::inbox::{
+    ONCE_WAITS, POLL, SETTLE, Writers, name_below, report_unreadable, still_being_written,
+};
+
+pub(super) const KEY: &str = "bundle/";
+const RETRY: Duration = Duration::from_secs(60);
+
+/// A bundle as it was last inspected.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Position {
+    files: BTreeMap<String, Option<Stamp>>,
+    mapping: Digest,
+    /// The roots under which some of it was rejected. Under others it may not be.
+    rejected_under: Option<Vec<String>>,
+    source: String,
+    scenes: Vec<String>,
+}
+
+pub(super) fn read(feed: &Feed, mut positions: BTreeMap<String, Position>) -> Result<()> {
+    let started = Instant::now();
+    let mut folder = Folder::new(feed.farm.inbox(Kind::Scenes), !feed.is_once());
+    let mut settings = feed.config().settings;
+    let mut pending: Vec<(Bundle, Instant)> = Vec::new();
+    let mut told = BTreeSet::new();
+    for round in 0.. {
+        let found = folder.poll();
+        report_unreadable(feed, found.unreadable, &mut told)?;
+        let in_force = feed.config().settings;
+        let has_changed = std::mem::replace(&mut settings, in_force.clone()) != in_force
+            || !found.changed.is_empty();
+        if has_changed && (round == 0 || !feed.is_once()) {
+            let bundles = soilflow_geodata::bundles(&folder.files().cloned().collect::<Vec<_>>());
+            pending = bundles.into_iter().map(|bundle| (bundle, Instant::now())).collect();
+            pending.sort_by_cached_key(|(bundle, _)| {
+                bundle.files.iter().filter_map(|f| Some(folder.stamp(f)?.modified())).max()
+            });
+        }
+        let writers = Writers::now();
+        for (bundle, due) in std::mem::take(&mut pending) {
+            let position = describe(feed, &settings, &folder, &bundle);
+            if positions
+                .get(&feed.farm.name_of(&bundle.main))
+                .is_some_and(|known| known.covers(&position, &settings))
+            {
+                continue;
+            }
+            if due > Instant::now() || writers.at_rest_for(&folder, &bundle.files) < SETTLE {
+                pending.push((bundle, due));
+            } else if let Err(cause) = inspect(feed, &settings, &bundle, position, &mut positions)?
+            {
+                feed.trouble(format!("{}: {cause}", feed.farm.name_of(&bundle.main)))?;
+                pending.extend((!feed.is_once()).then(|| (bundle, Instant::now() + RETRY)));
+            }
+        }
+        if feed.is_once() && (pending.is_empty() || round > 1 && started.elapsed() > ONCE_WAITS) {
+            break;
+        }
+        feed.pause(POLL)?;
+    }
+    still_being_written(feed, pending.into_iter().map(|(bundle, _)| bundle.main))
+}
+
+fn describe(feed: &Feed, settings: &Settings, folder: &Folder, bundle: &Bundle) -> Position {
+    let name = name_below(&feed.farm.inbox(Kind::Scenes), &bundle.main);
+    Position {
+        files: bundle
+            .files
+            .iter()
+            .map(|file| (feed.farm.name_of(file), folder.stamp(file)))
+            .collect(),
+        mapping: Digest::of(&settings.mapping(Kind::Scenes, Some(&name), None)),
+        rejected_under: None,
+        source: format!("inbox/scenes/{name}"),
+        scenes: Vec::new(),
+    }
+}
+
+impl Position {
+    /// Whether nothing has been added or changed. Files may be taken away: their copies are kept.
+    fn covers(&self, now: &Position, settings: &Settings) -> bool {
+        let is_known = |(file, stamp): (&String, &Option<Stamp>)| {
+            stamp.is_none() || self.files.get(file) == Some(stamp)
+        };
+        let roots_are_same =
+            self.rejected_under.as_ref().is_none_or(|roots| *roots == settings.scenes.roots);
+        self.mapping == now.mapping && roots_are_same && now.files.iter().all(is_known)
+    }
+}
+
+/// The inner error is a fault that may pass.
+fn inspect(
+    feed: &Feed,
+    settings: &Settings,
+    bundle: &Bundle,
+    mut position: Position,
+    positions: &mut BTreeMap<String, Position>,
+) -> Result<Result<(), String>> {
+    let inbox = feed.farm.inbox(Kind::Scenes);
+    let (main, name) = (feed.farm.name_of(&bundle.main), name_below(&inbox, &bundle.main));
+    let decoder = Decoder {
+        origin: Origin {
+            source: position.source.as_str().into(),
+            delivery: Digest::of(&position.files),
+        },
+        place: Place::file(main.clone()),
+        context: file_context(
+            &name,
+            settings.mapping(Kind::Scenes, Some(&name), None),
+            feed.options.now(),
+        ),
+    };
+    let mut delivery = Delivery::default();
+    position.scenes = match decoder.scenes(
+        SceneInput::Files(bundle, &inbox),
+        &feed.farm,
+        settings,
+        &mut delivery,
+    ) {
+        Ok(scenes) => scenes,
+        Err(cause) => return Ok(Err(cause)),
+    };
+    if delivery.items.len() > position.scenes.len() {
+        position.rejected_under = Some(settings.scenes.roots.clone());
+    }
+
+    // The same pixels, read before their metadata or mask had come, are not another scene.
+    // A main file that has itself been replaced is one, and what it gave before stays.
+    let earlier_mains: BTreeSet<&String> = position.files.keys().chain([&main]).collect();
+    let mut withdrawals = Vec::new();
+    let mut kept = Vec::new();
+    for earlier_main in earlier_mains {
+        let Some(earlier) = positions.get_mut(earlier_main) else { continue };
+        if earlier.files.get(earlier_main) != position.files.get(earlier_main) {
+            continue;
+        }
+        if position.scenes.is_empty() {
+            kept.extend(earlier.scenes.iter().filter(|_| *earlier_main == main).cloned());
+            continue;
+        }
+        let origin = Origin { source: earlier.source.as_str().into(), delivery: Digest::default() };
+        withdrawals.extend(
+            earlier.scenes.drain(..).map(|id| Item::Scene(origin.clone(), id, Change::Withdraw)),
+        );
+        delivery.set_position(format!("{KEY}{earlier_main}"), earlier)?;
+    }
+    position.scenes.extend(kept);
+    delivery.items.splice(..0, withdrawals);
+    delivery.set_position(format!("{KEY}{main}"), &position)?;
+    positions.insert(main, position);
+    feed.send(&mut delivery).map(Ok)
+}

@@ -1,0 +1,182 @@
+//! Doing one task.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use soilflow_geodata::{Access, Cutout};
+use soilflow_graph::soil::{
+    Analyte, Area, Measured, Outcome, Predicted, Scene, Skill, SoilModel, TrainingSet, Work,
+};
+use soilflow_records::{Digest, Patch, Real, Shared, Target, real};
+use soilflow_settings::Settings;
+use soilflow_soil_model::{Recipe, Training};
+use soilflow_spectra::Features;
+use soilflow_store::Blobs;
+
+use crate::Farm;
+
+/// With less of a field bare than this, what shows is tracks and headlands, and says little of the rest.
+const LEAST_BARE_SHARE_OF_FIELD: f64 = 0.2;
+/// A sample must lie in bare soil, not beside it.
+const LEAST_BARE_SHARE_AT_SAMPLE: f64 = 0.5;
+
+/// What a kind of work is called in progress lines and summaries.
+pub(super) fn name(work: &Work) -> &'static str {
+    match work {
+        Work::Measure(..) => "areas measured",
+        Work::Train(_) => "models trained",
+        Work::Predict(..) => "scenes estimated",
+    }
+}
+
+/// Stores a model from a spectral library, and describes it to the graph. `analytes` names its targets.
+pub fn describe_model(
+    model: &soilflow_soil_model::SoilModel,
+    input: String,
+    analytes: impl Fn(&str) -> Option<Analyte>,
+    blobs: &Blobs,
+) -> Result<SoilModel> {
+    let finite = |figure: f64| figure.is_finite().then_some(real(figure));
+    let target = |skill: &soilflow_soil_model::Skill| {
+        let analyte = analytes(&skill.target)
+            .ok_or_else(|| anyhow!("the model has an unknown target {}", skill.target))?;
+        let [r2, mae, baseline_mae, coverage] =
+            [skill.r2, skill.mae, skill.baseline_mae, skill.coverage].map(finite);
+        Ok((
+            analyte,
+            Skill {
+                samples: skill.rows,
+                r2,
+                mae,
+                baseline_mae,
+                coverage,
+                validated: skill.validated,
+            },
+        ))
+    };
+    let targets = model.skill().iter().map(target).collect::<Result<_>>()?;
+    Ok(SoilModel {
+        blob: blobs.put(model.to_bytes())?,
+        input,
+        for_bands: None,
+        depth: None,
+        targets,
+    })
+}
+
+pub(super) struct Workshop<'a> {
+    pub farm: &'a Farm,
+    pub blobs: &'a Blobs,
+    pub settings: &'a Settings,
+    pub progress: &'a (dyn Fn(String) + Sync),
+}
+
+impl Workshop<'_> {
+    pub fn carry_out(&self, work: &Work) -> Result<Outcome> {
+        match work {
+            Work::Measure(scene, area) => self.measure(scene, area).map(Outcome::Measured),
+            Work::Train(set) => self.train(set).map(|model| Outcome::Trained(Shared::new(model))),
+            Work::Predict(model, scene, features) => self.predict(model, scene, features),
+        }
+    }
+
+    fn measure(&self, scene: &Scene, area: &Area) -> Result<Option<Measured>> {
+        let (area, least_share) = match area {
+            Area::Field(boundary) => {
+                (soilflow_geodata::Area::Field((**boundary).clone()), LEAST_BARE_SHARE_OF_FIELD)
+            }
+            Area::Around(place) => {
+                (soilflow_geodata::Area::Around(*place), LEAST_BARE_SHARE_AT_SAMPLE)
+            }
+        };
+        let access = Access {
+            settings: &self.settings.scenes,
+            farm: self.farm.root(),
+            archive: &self.farm.archive(),
+        };
+        let cutout = soilflow_geodata::read(&serde_json::from_str(&scene.recipe)?, &area, &access)?;
+        let Some(Cutout { mut patch, inside, stride, share_in_scene }) = cutout else {
+            return Ok(None);
+        };
+
+        let (clear, clear_reflectance) = mean(&patch);
+        soilflow_spectra::keep_bare_soil(&scene.bands, &mut patch)?;
+        let (bare, bare_reflectance) = mean(&patch);
+        let is_enough = bare as f64 * share_in_scene >= least_share * inside as f64;
+        let features = is_enough.then(|| Features::of(&scene.bands, &patch)).flatten();
+        Ok(Some(Measured {
+            clear_pixels: clear * stride * stride,
+            clear_reflectance,
+            bare_pixels: bare * stride * stride,
+            bare_reflectance,
+            features: features
+                .map(|features| self.blobs.put(postcard::to_stdvec(&features)?))
+                .transpose()?,
+        }))
+    }
+
+    fn features(&self, blob: Digest) -> Result<Features> {
+        Ok(postcard::from_bytes(&self.blobs.get(blob)?)?)
+    }
+
+    fn train(&self, set: &TrainingSet) -> Result<SoilModel> {
+        let target = |index: usize| Target {
+            name: index.to_string(),
+            values: set
+                .examples
+                .iter()
+                .map(|example| example.values[index].map(|value| value.0))
+                .collect(),
+        };
+        let training = Training {
+            bands: set.bands.to_vec(),
+            features: set
+                .examples
+                .iter()
+                .map(|example| self.features(example.features))
+                .collect::<Result<_>>()?,
+            places: None,
+            groups: Some(set.examples.iter().map(|example| example.group).collect()),
+            covariates: Vec::new(),
+            targets: (0..set.targets.len()).map(target).collect(),
+            unlabelled: Vec::new(),
+        };
+        let progress = |_: &str, share: f32| {
+            (self.progress)(format!("training for {}, {:.0}%", set.sensor, share * 100.0))
+        };
+        let model = soilflow_soil_model::train(&training, Recipe::default(), &progress)?;
+        let analyte = |name: &str| set.targets.get(name.parse::<usize>().ok()?).cloned();
+        let model = describe_model(&model, set.sensor.clone(), analyte, self.blobs)?;
+        Ok(SoilModel { for_bands: Some(Digest::of(&set.bands)), depth: set.depth, ..model })
+    }
+
+    fn predict(
+        &self,
+        described: &Shared<SoilModel>,
+        scene: &Scene,
+        features: &[Digest],
+    ) -> Result<Outcome> {
+        let model = soilflow_soil_model::SoilModel::from_bytes(&self.blobs.get(described.blob)?)?;
+        if let Err(cause) = model.covers(&scene.bands) {
+            return Ok(Outcome::NotApplied(cause.to_string()));
+        }
+        let estimate =
+            |blob: &Digest| Ok((*blob, model.predict(&scene.bands, &self.features(*blob)?)?));
+        let estimates = features.iter().map(estimate).collect::<Result<_>>()?;
+        Ok(Outcome::Predicted(Predicted { model: described.clone(), estimates }))
+    }
+}
+
+/// How many pixels are usable, and their mean spectrum to six decimals.
+fn mean(patch: &Patch) -> (usize, Option<Arc<[Real]>>) {
+    let count = patch.usable.iter().filter(|usable| **usable).count();
+    let band_mean = |band: &[f32]| {
+        let values = band.iter().zip(&patch.usable).filter(|(_, usable)| **usable);
+        let mean = values.map(|(value, _)| f64::from(*value)).sum::<f64>() / count as f64;
+        real((mean * 1e6).round() / 1e6)
+    };
+    (
+        count,
+        (count > 0).then(|| patch.reflectance.chunks(patch.usable.len()).map(band_mean).collect()),
+    )
+}
