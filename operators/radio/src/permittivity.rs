@@ -16,7 +16,7 @@ const GEOMETRY_GATE: f64 = 18.4;
 const PRIOR_GATE: f64 = 16.0;
 /// Every other alias must have at least this χ²...
 const RIVAL_GATE: f64 = 20.0;
-/// ...and exceed the chosen one's by this much.
+/// ...and exceed the chosen one's by this much, and by more as the chosen one strains the prior.
 const RIVAL_MARGIN: f64 = 12.0;
 
 soilflow_records::record! {
@@ -89,7 +89,7 @@ pub fn permittivity(
         .ok_or(Unresolved::Ambiguous)?;
     let prior = packet.trusted_prior();
 
-    let mut best: Option<(f64, f64)> = None;
+    let mut best: Option<(f64, f64, f64)> = None;
     let mut lowest = [f64::INFINITY; 2];
     for index in aliases.within(INDEX_RANGE) {
         let geometry = match orientation {
@@ -102,15 +102,15 @@ pub fn permittivity(
         let misfit = geometry + optics;
         if geometry <= GEOMETRY_GATE
             && optics <= PRIOR_GATE
-            && best.is_none_or(|(least, _)| misfit < least)
+            && best.is_none_or(|(least, ..)| misfit < least)
         {
-            best = Some((misfit, index.length()));
+            best = Some((misfit, optics, index.length()));
         }
         lowest = [lowest[0].min(misfit), lowest[1].min(lowest[0].max(misfit))];
     }
 
-    let (misfit, sqrt_permittivity) = best.ok_or(Unresolved::Contradicts)?;
-    if lowest[1] < RIVAL_GATE.max(misfit + RIVAL_MARGIN) {
+    let (misfit, optics, sqrt_permittivity) = best.ok_or(Unresolved::Contradicts)?;
+    if lowest[1] < RIVAL_GATE.max(misfit + RIVAL_MARGIN + 2.0 * optics) {
         return Err(Unresolved::Ambiguous);
     }
     Ok(Permittivity {

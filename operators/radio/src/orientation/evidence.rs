@@ -10,15 +10,18 @@ use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
 
 /// The chance that a packet's phases are false.
-const OUTLIER_RATE: f64 = 0.02;
+const OUTLIER_RATE: f64 = 0.1;
 /// The chance that a node listed as upright is not.
 const FALSE_CLAIM_RATE: f64 = 0.01;
-/// How far a prior's response to moisture may be from the true one, as a fraction of it.
-const SLOPE_SIGMA: f64 = 0.35;
+/// How far a prior moves for each unit of √ε, as equally likely values. Wet soil saturates VNIR.
+const GAINS: [f64; 5] = [0.25, 0.55, 0.85, 1.15, 1.45];
+/// The spread about each of those.
+const GAIN_SIGMA: f64 = 0.13;
 /// The part of a prior's error that is new in each packet, as equally likely fractions of its sigma.
-const SCATTERS: [f64; 4] = [0.25, 0.5, 1.0, 2.0];
-/// The part that all of a node's packets share, as fractions of its sigma with their chances.
-const BIASES: [(f64, f64); 2] = [(1.0, 0.8), (3.0, 0.2)];
+const SCATTERS: [f64; 4] = [0.17, 0.4, 0.9, 2.0];
+/// The part that all of a node's packets share is usually within its sigma. With the chance given
+/// second, the soil is unlike the training soil, and it has this standard deviation in √ε.
+const STRANGE_SOIL: (f64, f64) = (0.7, 0.15);
 /// A line whose √ε is further than this from the priors, on average and in sigmas, never settles.
 const MOST_BIAS: f64 = 4.0;
 
@@ -87,7 +90,7 @@ fn prior_errors(line: &Line, sightings: &[Sighting]) -> Vec<PriorError> {
 
 /// The log density of the packets' places along the line.
 ///
-/// A prior's error is a bias, a wrong slope and scatter. Many packets therefore do not average the
+/// A prior's error is a bias, a wrong gain and scatter. Many packets therefore do not average the
 /// bias away, yet they do show whether the soil got wetter or drier, which tells up from down.
 fn heights(line: &Line, sightings: &[Sighting]) -> f64 {
     let errors = prior_errors(line, sightings);
@@ -97,21 +100,28 @@ fn heights(line: &Line, sightings: &[Sighting]) -> f64 {
     let (e, ee) = (sum(|p| p.sigmas), sum(|p| p.sigmas * p.sigmas));
     let (l, ll, le) = (sum(|p| p.lever), sum(|p| p.lever * p.lever), sum(|p| p.lever * p.sigmas));
 
+    let sigma = errors.first().map_or(1.0, |error| error.sigma);
+    let biases = [(1.0, 1.0 - STRANGE_SOIL.1), ((STRANGE_SOIL.0 / sigma).max(1.0), STRANGE_SOIL.1)];
+
     let mut density = 0.0;
     for scatter in SCATTERS {
-        for (bias, chance) in BIASES {
+        for (bias, chance) in biases {
             // The marginal likelihood of a ridge regression of the error on 1 and the lever.
-            let ridges = [(scatter / bias).powi(2), (scatter / SLOPE_SIGMA).powi(2)];
+            let ridges = [(scatter / bias).powi(2), (scatter / GAIN_SIGMA).powi(2)];
             let (a, d) = (count + ridges[0], ll + ridges[1]);
             let determinant = a * d - l * l;
-            let explained = (d * e * e - 2.0 * l * e * le + a * le * le) / determinant;
-            let log_density = -(ee - explained) / (2.0 * scatter * scatter)
-                - count * (scatter * TAU.sqrt()).ln()
-                - (determinant / (ridges[0] * ridges[1])).ln() / 2.0;
-            density += chance / SCATTERS.len() as f64 * log_density.exp();
+            let log_scale = count * (scatter * TAU.sqrt()).ln()
+                + (determinant / (ridges[0] * ridges[1])).ln() / 2.0;
+            for slope in GAINS.map(|gain| gain - 1.0) {
+                let ee = ee - 2.0 * slope * le + slope * slope * ll;
+                let (e, le) = (e - slope * l, le - slope * ll);
+                let explained = (d * e * e - 2.0 * l * e * le + a * le * le) / determinant;
+                density +=
+                    chance * (-(ee - explained) / (2.0 * scatter * scatter) - log_scale).exp();
+            }
         }
     }
-    density.ln()
+    (density / (SCATTERS.len() * GAINS.len()) as f64).ln()
         - sum(|p| p.sigma.ln())
         - without_prior as f64 * (INDEX_RANGE.end() - INDEX_RANGE.start()).ln()
 }

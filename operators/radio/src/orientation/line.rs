@@ -1,26 +1,26 @@
-//! The search for the one line that passes through an alias of every packet.
+//! The search for lines that pass through an alias of each packet.
 
-use soilflow_records::{Placement, real};
+use std::collections::BTreeMap;
 
-use super::{Orientation, evidence};
+use soilflow_records::real;
+
+use super::Orientation;
 use crate::array::{Aliases, INDEX_RANGE};
 use crate::vector::Vector;
 use crate::{Packet, Prior};
 
-/// Two packets make a line, and two more test it.
-const LEAST_PACKETS: usize = 4;
-/// How far √ε must have moved: about two points of moisture...
-const LEAST_SPAN: f64 = 0.2;
-/// ...and this many standard errors.
-const LEAST_SPAN_SIGMAS: f64 = 9.0;
-/// The natural log of the odds by which a line must beat all others together, and chance.
-const LOG_ODDS: f64 = 8.0;
+/// Two packets make a line, and a third tests it.
+const LEAST_POINTS: usize = 3;
 /// The χ² beyond which a packet is off a line: 1 in 1,000 on two degrees of freedom.
 const OUTLIER_GATE: f64 = 13.8;
+/// An end of a line may be false if its √ε is this far from the next packet but one.
+const LOOSE_END: f64 = 0.2;
 /// Aliases are tried this many standard errors either side of the prior.
 const PRIOR_REACH: f64 = 6.0;
 /// With more aliases than this to a packet, several lines always fit.
 const MOST_ALIASES: usize = 400;
+/// The same, when no packet has a prior.
+const MOST_ALIASES_WITHOUT_PRIORS: usize = 60;
 
 /// A kept packet, ready for the search.
 pub(super) struct Sighting {
@@ -34,9 +34,11 @@ pub(super) struct Line {
     pub orientation: Orientation,
 }
 
-pub(super) enum Verdict {
-    Settled(Orientation),
-    Open { least_useful: usize },
+/// A false packet at an end pulls a line onto itself, so shorter lines may be tried too.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ends {
+    Kept,
+    AlsoDropped,
 }
 
 impl Sighting {
@@ -52,87 +54,46 @@ impl Sighting {
     }
 }
 
-/// Weighs every line through the packets, the newest of which is last.
-pub(super) fn judge(sightings: &[Sighting], placement: Placement) -> Verdict {
-    let everyone: Vec<&Sighting> = sightings.iter().collect();
-    if !has_moved(&everyone) {
-        return Verdict::Open { least_useful: most_crowded(sightings) };
-    }
-    let weighed: Vec<(f64, Line)> = lines(sightings)
-        .into_iter()
-        .map(|line| (evidence::log_odds(&line, sightings, placement), line))
-        .collect();
-    let best = weighed.iter().max_by(|a, b| a.0.total_cmp(&b.0));
-    let Some((log_odds, best)) = best.filter(|(log_odds, _)| *log_odds > 0.0) else {
-        return Verdict::Open { least_useful: 0 };
-    };
-    let rivals = weighed.iter().filter(|(_, line)| line.disagrees_with(best));
-    let doubt = (-log_odds).exp() + rivals.map(|(odds, _)| (odds - log_odds).exp()).sum::<f64>();
-    let on_line: Vec<&Sighting> = best.points(sightings).map(|(sighting, _)| sighting).collect();
-    if doubt < (-LOG_ODDS).exp() && has_moved(&on_line) && evidence::fits_priors(best, sightings) {
-        return Verdict::Settled(best.orientation.clone());
-    }
-    let outlier = best.picks.iter().position(Option::is_none);
-    Verdict::Open { least_useful: outlier.unwrap_or_else(|| most_crowded(sightings)) }
-}
-
-/// Whether moisture has moved enough to show a direction, even if any one packet is false.
-fn has_moved(sightings: &[&Sighting]) -> bool {
-    let far_apart = |a: &Aliases, b: &Aliases| {
-        a.distance(b) >= LEAST_SPAN.max(LEAST_SPAN_SIGMAS * a.sigma.midpoint(b.sigma))
-    };
-    let count = sightings.len();
-    let moved_without = |skipped: usize| {
-        let mut pairs = (0..count).flat_map(|a| (0..a).map(move |b| (a, b)));
-        pairs.any(|(a, b)| {
-            a != skipped && b != skipped && far_apart(&sightings[a].aliases, &sightings[b].aliases)
-        })
-    };
-    count >= LEAST_PACKETS && (0..count).all(moved_without)
-}
-
-/// The other packets with their distances from one, nearest first.
-fn neighbours(sightings: &[Sighting], of: usize) -> Vec<(f64, usize)> {
-    let mut others: Vec<(f64, usize)> = (0..sightings.len())
-        .filter(|&other| other != of)
-        .map(|other| (sightings[of].aliases.distance(&sightings[other].aliases), other))
-        .collect();
-    others.sort_by(|a, b| a.0.total_cmp(&b.0));
-    others
-}
-
-/// The packet that is nearest to two others.
-fn most_crowded(sightings: &[Sighting]) -> usize {
-    let room = |of| real(neighbours(sightings, of).iter().take(2).map(|near| near.0).sum());
-    (0..sightings.len()).min_by_key(|&of| room(of)).unwrap_or(0)
-}
-
-/// The lines through the aliases of a few pairs of packets. No one packet is in every pair.
-fn lines(sightings: &[Sighting]) -> Vec<Line> {
+/// The lines through the aliases of some pairs of packets that miss at most so many packets.
+pub(super) fn lines(
+    sightings: &[Sighting],
+    pairs: impl IntoIterator<Item = (usize, usize)>,
+    most_misses: usize,
+    ends: Ends,
+) -> Vec<Line> {
     let candidates: Vec<Vec<Vector>> = sightings.iter().map(Sighting::candidates).collect();
-    let mut found: Vec<Line> = Vec::new();
-    if candidates.iter().any(|aliases| aliases.len() > MOST_ALIASES) {
-        return found;
+    let has_priors = sightings.iter().any(|sighting| sighting.prior.is_some());
+    let most = if has_priors { MOST_ALIASES } else { MOST_ALIASES_WITHOUT_PRIORS };
+    if candidates.iter().any(|aliases| aliases.len() > most) {
+        return Vec::new();
     }
-    let newest = sightings.len() - 1;
-    let others = neighbours(sightings, newest);
-    let (farthest, middle) = (others[newest - 1].1, others[(newest - 1) / 2].1);
-    for (a, b) in [(newest, farthest), (newest, middle), (others[0].1, others[newest - 2].1)] {
+    let mut found = BTreeMap::new();
+    let mut add = |line: Line| {
+        let key: Vec<_> = line.picks.iter().map(|pick| pick.map(Vector::stored)).collect();
+        found.insert(key, line).is_none()
+    };
+    for (a, b) in pairs {
         let sigmas = [a, b].map(|end| sightings[end].aliases.sigma);
         for &from in &candidates[a] {
-            for &to in &candidates[b] {
-                let Some(guess) = through([from, to], sigmas) else { continue };
-                let bias =
-                    sightings[a].prior.map(|prior| prior.sqrt_permittivity.0 - from.length());
-                let Some(picks) = pick(&guess, bias.unwrap_or(0.0), sightings, &candidates) else {
-                    continue;
-                };
-                let line = Line::fit(picks, sightings);
-                found.extend(line.filter(|line| found.iter().all(|old| old.picks != line.picks)));
+            let bias =
+                sightings[a].prior.map_or(0.0, |prior| prior.sqrt_permittivity.0 - from.length());
+            let guesses = candidates[b].iter().filter_map(|&to| through([from, to], sigmas));
+            for guess in guesses {
+                let picks = pick(&guess, bias, sightings, &candidates, most_misses);
+                let mut pending: Vec<_> = picks.into_iter().collect();
+                while let Some(picks) = pending.pop() {
+                    let Some(line) = Line::fit(picks, sightings) else { continue };
+                    let misses = line.picks.iter().filter(|pick| pick.is_none()).count();
+                    let shorter = (ends == Ends::AlsoDropped && misses < most_misses)
+                        .then(|| line.without_loose_ends(sightings));
+                    if add(line) {
+                        pending.extend(shorter.unwrap_or_default());
+                    }
+                }
             }
         }
     }
-    found
+    found.into_values().collect()
 }
 
 /// The line through two waves, unless Snell's law rules it out.
@@ -152,14 +113,14 @@ fn through([from, to]: [Vector; 2], sigmas: [f64; 2]) -> Option<Orientation> {
     })
 }
 
-/// Each packet's alias on a line, unless more than a third of them have none.
+/// Each packet's alias on a line, unless too many have none.
 fn pick(
     guess: &Orientation,
     prior_bias: f64,
     sightings: &[Sighting],
     candidates: &[Vec<Vector>],
+    mut misses_left: usize,
 ) -> Option<Vec<Option<Vector>>> {
-    let mut misses_left = sightings.len() / 3;
     let mut picks = Vec::with_capacity(sightings.len());
     for (sighting, aliases) in sightings.iter().zip(candidates) {
         let surprise = |index: Vector| match sighting.prior {
@@ -188,7 +149,7 @@ impl Line {
             let points: Vec<(usize, Vector, f64)> = (0..picks.len())
                 .filter_map(|i| Some((i, picks[i]?, sightings[i].aliases.sigma.powi(-2))))
                 .collect();
-            if points.len() < LEAST_PACKETS - 1 {
+            if points.len() < LEAST_POINTS {
                 return None;
             }
             let total: f64 = points.iter().map(|point| point.2).sum();
@@ -222,6 +183,24 @@ impl Line {
         }
     }
 
+    /// The picks less the lowest, and less the highest, where that one lies far from the rest.
+    fn without_loose_ends(&self, sightings: &[Sighting]) -> Vec<Vec<Option<Vector>>> {
+        let up = Vector::from(self.orientation.up);
+        let mut heights: Vec<_> =
+            (0..sightings.len()).filter_map(|i| Some((real(self.picks[i]?.dot(up)), i))).collect();
+        heights.sort();
+        let last = heights.len() - 1;
+        [(0, 2), (last, last - 2)]
+            .into_iter()
+            .filter(|&(end, inner)| (heights[end].0 - heights[inner].0).abs() > LOOSE_END)
+            .map(|(end, _)| {
+                let mut picks = self.picks.clone();
+                picks[heights[end].1] = None;
+                picks
+            })
+            .collect()
+    }
+
     /// The packets on the line, each with its alias.
     pub fn points<'a>(
         &'a self,
@@ -231,7 +210,7 @@ impl Line {
     }
 
     /// Whether two lines read some packet differently, or have none in common.
-    fn disagrees_with(&self, other: &Line) -> bool {
+    pub fn disagrees_with(&self, other: &Line) -> bool {
         let shared = || self.picks.iter().zip(&other.picks).filter_map(|(a, b)| a.zip(*b));
         shared().next().is_none() || shared().any(|(a, b)| a != b)
     }

@@ -5,6 +5,7 @@
 
 mod evidence;
 mod line;
+mod verdict;
 
 use soilflow_records::{Installation, Real, real};
 
@@ -12,7 +13,8 @@ use crate::Packet;
 use crate::array::{APEX, Aliases};
 use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
-use line::{Sighting, Verdict};
+use line::Sighting;
+use verdict::Verdict;
 
 /// How many packets are kept.
 const CAPACITY: usize = 12;
@@ -38,7 +40,6 @@ soilflow_records::record! {
     #[derive(Default)]
     pub struct OrientationFit {
         /// Oldest first. Empty once settled.
-        #[serde(default)]
         telling: Vec<Packet>,
         settled: Option<Orientation>,
     }
@@ -79,7 +80,7 @@ impl OrientationFit {
         }
         let sightings: Vec<Sighting> =
             self.telling.iter().filter_map(|kept| Sighting::of(kept, spacing_m)).collect();
-        match line::judge(&sightings, installation.placement) {
+        match verdict::judge(&sightings, installation.placement) {
             Verdict::Settled(orientation) => {
                 *self = OrientationFit { telling: Vec::new(), settled: Some(orientation) };
             }

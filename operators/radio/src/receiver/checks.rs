@@ -9,12 +9,14 @@ use crate::{RadioError, wrap};
 
 /// An antenna's energy over the noise power, below which its phase is no longer Gaussian.
 const LEAST_ANTENNA_SNR: f64 = 10.0;
+/// The down-chirps' energy over the noise power. The best of a search through noise is below it.
+const LEAST_DOWN_CHIRP_SNR: f64 = 20.0;
 /// Below this part of the strongest antenna's power, what is heard may be leakage in the switch.
 const LEAST_ANTENNA_POWER: f64 = 0.01;
 /// The χ² that an unswitched packet's three phases reach once in a million.
 const SWITCHING_GATE: f64 = 30.7;
 /// Smaller phase steps may be the oscillator's own.
-const LEAST_STEP_RAD: f64 = 0.15;
+const LEAST_STEP_RAD: f64 = 0.25;
 
 /// Powers of one sample.
 pub(super) struct Powers {
@@ -48,11 +50,11 @@ impl Powers {
 /// Whether both down-chirps are there, in step with the rest of the packet.
 pub(super) fn has_down_chirps(blocks: &[Block], rest: Range<usize>, noise_power: f64) -> bool {
     let expected = mean(&blocks[rest]);
-    blocks.rchunks(BLOCKS_PER_CHIRP).take(2).all(|chirp| {
-        let samples: f64 = chirp.iter().map(|block| block.samples).sum();
-        let in_step = (mean(chirp) * expected.conj()).re;
-        in_step > 0.5 * expected.norm_sqr() && in_step * samples > 5.0 * noise_power
-    })
+    let both = &blocks[blocks.len() - 2 * BLOCKS_PER_CHIRP..];
+    let samples: f64 = both.iter().map(|block| block.samples).sum();
+    let is_in_step = |chirp| (mean(chirp) * expected.conj()).re > 0.5 * expected.norm_sqr();
+    mean(both).norm_sqr() * samples > LEAST_DOWN_CHIRP_SNR * noise_power
+        && both.chunks(BLOCKS_PER_CHIRP).all(is_in_step)
 }
 
 /// Checks that every antenna is heard.

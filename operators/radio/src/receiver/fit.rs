@@ -18,13 +18,22 @@ use crate::{RadioError, wrap};
 const OFFSET: usize = 5;
 const DELAY: usize = 6;
 const CLOCK: usize = 7;
-const WANDER: usize = 8;
+const DRIFT: usize = 8;
 const PARAMETERS: usize = 16;
 type Parameters = [f64; PARAMETERS];
 
-/// Sizes of the wander's slowest mode, in radians, with their chances. Mode m is sin(πmu) / m²
-/// over the packet, which makes the frequency a random walk.
-const WANDERS: [(f64, f64); 5] = [(1e-3, 0.7), (0.03, 0.1), (0.15, 0.1), (0.75, 0.07), (4.0, 0.03)];
+/// Sizes in radians of a steady drift and of a wander, with their chances.
+///
+/// Mode 1 is the drift's parabola over the packet. Mode m of the wander is sin(πmu) / m², which
+/// makes the frequency a random walk.
+const WANDERS: [([f64; 2], f64); 6] = [
+    ([1e-3, 1e-3], 0.5),
+    ([0.08, 1e-3], 0.28),
+    ([0.6, 1e-3], 0.07),
+    ([0.15, 0.15], 0.05),
+    ([2.0, 0.6], 0.07),
+    ([5.0, 3.0], 0.03),
+];
 /// How closely an antenna repeats its phase when it is switched on again.
 const REPEAT_SIGMA_RAD: f64 = 0.005;
 /// The fit is linear enough once no block turns further than this in a step.
@@ -39,10 +48,13 @@ pub(super) struct Estimate {
     pub turns_per_chirp: f64,
     /// Whether the rest of the packet has the phase of antenna 1 or 4.
     pub rest_matches: bool,
+    /// Whether the oscillator seems to wander.
+    pub wanders: bool,
 }
 
 /// The posterior under one size of wander.
 struct Case {
+    drift_rad: f64,
     log_evidence: f64,
     factor: Cholesky<PARAMETERS>,
     step: Parameters,
@@ -68,11 +80,13 @@ pub(super) fn fit(
         row[OFFSET] = TAU * block.chirps;
         row[DELAY] = -TAU * block.turns_per_chip;
         row[CLOCK] = row[DELAY] * block.chirps * CLOCK_SIGMA * chips_per_chirp;
-        let turn = phasor(((block.chirps - first_chirps) / length_chirps).max(0.0) / 2.0);
+        let progress = ((block.chirps - first_chirps) / length_chirps).max(0.0);
+        row[DRIFT] = 4.0 * progress * (1.0 - progress);
+        let turn = phasor(progress / 2.0);
         let (mut previous, mut sine) = (0.0, turn.im);
-        for (mode, entry) in row[WANDER..].iter_mut().enumerate() {
-            *entry = sine / ((mode + 1) * (mode + 1)) as f64;
+        for (mode, entry) in (2..).zip(&mut row[DRIFT + 1..]) {
             (previous, sine) = (sine, 2.0 * turn.re * sine - previous);
+            *entry = sine / f64::from(mode * mode);
         }
         row
     };
@@ -122,20 +136,25 @@ impl Case {
         mut normal: [Parameters; PARAMETERS],
         mut gradient: Parameters,
         removed: &Parameters,
-        (wander_rad, chance): (f64, f64),
+        ([drift_rad, wander_rad], chance): ([f64; 2], f64),
     ) -> Option<Case> {
         let mut penalty = 0.0;
         for i in CLOCK..PARAMETERS {
-            let precision = if i == CLOCK { 1.0 } else { wander_rad.powi(-2) };
+            let precision = match i {
+                CLOCK => 1.0,
+                DRIFT => drift_rad.powi(-2),
+                _ => wander_rad.powi(-2),
+            };
             normal[i][i] += precision;
             gradient[i] -= precision * removed[i];
             penalty += precision * removed[i] * removed[i];
         }
         let factor = Cholesky::of(normal)?;
         let step = factor.solve(gradient);
-        let log_evidence = chance.ln() - (PARAMETERS - WANDER) as f64 * wander_rad.ln()
-            + (dot(&gradient, &step) - penalty - factor.log_determinant()) / 2.0;
-        Some(Case { log_evidence, factor, step })
+        let log_evidence =
+            chance.ln() - drift_rad.ln() - (PARAMETERS - DRIFT - 1) as f64 * wander_rad.ln()
+                + (dot(&gradient, &step) - penalty - factor.log_determinant()) / 2.0;
+        Some(Case { drift_rad, log_evidence, factor, step })
     }
 }
 
@@ -183,5 +202,6 @@ fn average(
             dot(&weights, &spreads) / total
         })
     });
-    Estimate { radians: radians.map(wrap), covariance, turns_per_chirp, rest_matches }
+    let wanders = best.drift_rad > WANDERS[0].0[0];
+    Estimate { radians: radians.map(wrap), covariance, turns_per_chirp, rest_matches, wanders }
 }

@@ -30,6 +30,8 @@ const LEAST_CHIRPS: f64 = 10.0;
 const MOST_CHIRPS: isize = 1024;
 /// How many runs of up-chirps are tried.
 const MOST_RUNS: usize = 3;
+/// Beyond this standard error, a phase's errors are no longer Gaussian.
+const MOST_SIGMA_RAD: f64 = 0.4;
 /// Buffers that a longer recording than this has grown are given back.
 const MOST_KEPT_SAMPLES: usize = 1 << 21;
 
@@ -81,7 +83,6 @@ impl Receiver {
         if matches!(error, RadioError::NoPreamble | RadioError::Misfit | RadioError::Truncated) {
             for found in SPREADING_FACTORS.filter(|&other| other != declared) {
                 buffers.search.scan(&buffers.chips, analyser_for(&mut self.analysers, found));
-                // A preamble's height is near the chirp's length, or the signal is in the noise.
                 if buffers.search.next_run().is_some_and(|run| run.height > 2.0 * height.max(30.0))
                 {
                     return Err(RadioError::WrongSpreadingFactor { declared, found });
@@ -213,20 +214,25 @@ impl Buffers {
         if !checks::has_down_chirps(blocks, turns[4].clone(), noise_power) {
             return Err(RadioError::Misfit);
         }
-        self.scheduler.confirm(blocks, schedule, noise_power)?;
+        let in_turn = self.scheduler.check_turns(blocks, schedule, noise_power, estimate.wanders);
         let powers = Powers::of(blocks, &turns);
         if !powers.is_noise(noise_power, track.samples_per_chirp() / BLOCKS_PER_CHIRP as f64) {
-            return Err(RadioError::Misfit);
+            return in_turn.and(Err(RadioError::Misfit));
         }
         checks::antennas(blocks, &turns, noise_power)?;
         if !checks::is_switched(&estimate) {
             return Err(RadioError::NoSwitching);
         }
+        in_turn?;
+        self.scheduler.check_start(blocks, schedule, noise_power)?;
         if !estimate.rest_matches {
             return Err(RadioError::WrongSwitching);
         }
 
         let variance = (0..3).map(|i| estimate.covariance[i][i]).sum::<f64>() / 3.0;
+        if variance.sqrt() > MOST_SIGMA_RAD {
+            return Err(RadioError::Misfit);
+        }
         // Removing the mean takes a little of the chirps with it.
         let floor_rad = 0.5 / track.chips_per_chirp;
         track.correct(Slip { turns_per_chirp: estimate.turns_per_chirp, ..Slip::default() });

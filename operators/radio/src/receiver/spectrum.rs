@@ -83,7 +83,7 @@ impl Analyser {
             *power = bin.re * bin.re + bin.im * bin.im;
         }
         (self.power[0], self.power[size + 1]) = (self.power[size], self.power[1]);
-        let scale = size as f32 / sum(&self.power[1..=size]).max(1e-20);
+        let scale = (to - from) as f32 / sum(&self.power[1..=size]).max(1e-20);
         let sides = self.power.iter().zip(&self.power[2..]);
         for ((out, middle), (below, above)) in out.iter_mut().zip(&self.power[1..]).zip(sides) {
             *out = (middle + 0.5 * (below + above)) * scale;
