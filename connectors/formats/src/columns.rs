@@ -3,27 +3,9 @@
 use crate::header::{Header, squash};
 use crate::input::{Input, quoted};
 use crate::measure::{Measure, unknown_unit};
+use crate::role::{Details, Role, unusual_details};
 use crate::table::Cell;
 use crate::units::{Quantity, Scale};
-
-/// Something that a table can hold.
-#[derive(Clone, Copy)]
-pub(crate) struct Role {
-    /// Its name in a mapping.
-    pub name: &'static str,
-    /// Its usual headers, squashed and separated by spaces, the most telling first.
-    pub headers: &'static str,
-}
-
-pub(crate) const fn role(name: &'static str, headers: &'static str) -> Role {
-    Role { name, headers }
-}
-
-pub(crate) const REVISION: Role = role("revision", "revision rev");
-pub(crate) const DEPTH: Role = role("depth_cm", "depth sensordepth probedepth soildepth");
-
-/// What loggers add to a name to say how a value was sampled.
-const SAMPLING: [&str; 4] = ["avg", "average", "mean", "smp"];
 
 /// Where a value comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,73 +40,6 @@ pub(crate) fn name<'a>(
         return Err(input.advise(&problem, "encoding = \"windows-1252\""));
     }
     Ok((!crate::number::is_missing(text, input)).then_some(text))
-}
-
-/// What a header says beyond its name, as `vwc_5cm (%)` does.
-#[derive(Default)]
-struct Details {
-    depth_cm: Option<f64>,
-    scale: Option<Scale>,
-    /// Something in brackets that is neither.
-    unknown: Option<String>,
-}
-
-impl Details {
-    /// Takes in a squashed depth and unit, if that is all that the text is.
-    fn take(&mut self, text: &str, quantity: Quantity) -> bool {
-        let text = SAMPLING.iter().fold(text, |text, word| {
-            text.strip_prefix(word).or(text.strip_suffix(word)).unwrap_or(text)
-        });
-        if text.is_empty() {
-            return true;
-        }
-        if let Some(scale) = quantity.scale(text) {
-            self.scale = Some(scale);
-            return true;
-        }
-        let text = text.strip_prefix("at").unwrap_or(text);
-        let unit = text.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-        let (Ok(depth), Quantity::Moisture | Quantity::Temperature) =
-            (text[..text.len() - unit.len()].parse(), quantity)
-        else {
-            return false;
-        };
-        (1..=unit.len().min(6)).rev().filter_map(|end| unit.split_at_checked(end)).any(
-            |(length, rest)| {
-                let scale = Quantity::Length.scale(length).filter(|_| self.take(rest, quantity));
-                self.depth_cm = scale.map(|scale| scale.apply(depth));
-                scale.is_some()
-            },
-        )
-    }
-
-    fn with_notes(mut self, header: &Header, quantity: Quantity) -> Details {
-        for note in &header.notes {
-            if !self.take(&squash(note), quantity) {
-                self.unknown = Some(note.clone());
-            }
-        }
-        self
-    }
-}
-
-impl Role {
-    /// The rank of the name that a header starts with, and what the rest of it says.
-    fn details(self, header: &Header, quantity: Quantity) -> Option<(usize, Details)> {
-        self.headers.split(' ').enumerate().find_map(|(rank, name)| {
-            let mut details = Details::default();
-            let fits = details.take(header.key.strip_prefix(name)?, quantity);
-            fits.then(|| (rank, details.with_notes(header, quantity)))
-        })
-    }
-
-    pub fn is_measured_by(self, header: &Header, quantity: Quantity) -> bool {
-        self.details(header, quantity).is_some()
-    }
-
-    pub fn is_named_by(self, header: &Header) -> bool {
-        header.rank(self.headers).is_some()
-    }
 }
 
 /// The headers of a table, and the mapping over them.
@@ -184,15 +99,22 @@ impl Columns<'_> {
         format!("The columns are {}{more}", shown.join(", "))
     }
 
-    /// What the mapping says. Its constant gives way only to a column with the role's very name.
-    fn mapped(&self, role: Role) -> Result<Option<Source>, String> {
+    /// The mapping's column, else the `usual` one, else the mapping's constant.
+    fn source(
+        &self,
+        role: Role,
+        usual: impl FnOnce() -> Result<Option<Source>, String>,
+    ) -> Result<Option<Source>, String> {
         if let Some(name) = self.input.mapping.columns.get(role.name) {
             return Ok(self.named(name)?.map(Source::Column));
         }
-        let constant = self.input.mapping.constant(role.name);
-        let overruled =
-            |_: &String| self.headers.iter().any(|header| header.key == squash(role.name));
-        Ok(constant.filter(|text| !overruled(text)).map(Source::constant))
+        let constant = self.input.mapping.constant(role.name).map(Source::constant);
+        // A column such as `site` is only a guess at the node, and must not overrule the user.
+        let is_named = || self.headers.iter().any(|header| header.key == "nodeid");
+        if constant.is_some() && role.name == "node_id" && !is_named() {
+            return Ok(constant);
+        }
+        Ok(usual()?.or(constant))
     }
 
     /// The headers that the mapping has not given to something else.
@@ -215,20 +137,15 @@ impl Columns<'_> {
 
     /// The source of a value that has no unit.
     pub fn find(&self, role: Role) -> Result<Option<Source>, String> {
-        if let Some(source) = self.mapped(role)? {
-            return Ok(Some(source));
-        }
-        let found =
-            self.best(self.free().map(|(index, header)| (index, header.rank(role.headers))));
-        Ok(self.only(role, &found)?.map(Source::Column))
+        self.source(role, || {
+            let ranks = self.free().map(|(index, header)| (index, header.rank(role.headers)));
+            Ok(self.only(role, &self.best(ranks))?.map(Source::Column))
+        })
     }
 
     /// The source of a value with a unit, whose header names no depth unless it is mapped.
     pub fn measure(&self, role: Role, quantity: Quantity) -> Result<Option<Measure>, String> {
-        let source = match self.mapped(role)? {
-            Some(source) => Some(source),
-            None => self.at_depth(role, quantity, None)?,
-        };
+        let source = self.source(role, || self.at_depth(role, quantity, None))?;
         source.map(|source| self.measure_of(source, role, quantity)).transpose()
     }
 
@@ -294,6 +211,18 @@ impl Columns<'_> {
                     .input
                     .advise(&unknown_unit(&quoted(label), &unit, quantity), &toml));
             }
+            (None, None)
+                if details.scale.is_none()
+                    && quantity == Quantity::Temperature
+                    && [" F", "_F", "_f"].iter().any(|end| label.ends_with(end)) =>
+            {
+                let problem =
+                    format!("the F in {} may be Fahrenheit or a port's name", quoted(label));
+                return Err(self.input.advise(
+                    &problem,
+                    &format!("units = {{ {} = \"F\" }}  # or \"C\"", role.name),
+                ));
+            }
             (None, None) => details.scale,
         };
         Ok(Measure { source, label: label.into(), depth_cm: details.depth_cm, scale, quantity })
@@ -303,13 +232,4 @@ impl Columns<'_> {
     pub fn lacks(&self, what: &str, toml: &str) -> String {
         self.input.advise(&format!("no column holds {what}. {}", self.list()), toml)
     }
-}
-
-/// The unit in a mapped header: in brackets, or a first or last word that cannot be a port's letter.
-fn unusual_details(header: &Header, quantity: Quantity) -> Details {
-    let mut words = header.text.split([' ', '_']).filter(|word| !word.starts_with(['(', '[']));
-    let ends = [words.next(), words.next_back()].into_iter().flatten();
-    let telling = |word: &&str| word.len() > 1 || *word == "%" || quantity == Quantity::Length;
-    let scale = ends.filter(telling).find_map(|word| quantity.scale(word));
-    Details { scale, ..Details::default() }.with_notes(header, quantity)
 }

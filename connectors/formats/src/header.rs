@@ -59,6 +59,7 @@ pub(crate) fn squash(text: &str) -> String {
                 }
             }
             'µ' | 'μ' => key.push('u'),
+            '０'..='９' => key.extend(char::from_digit(letter as u32 - '０' as u32, 10)),
             '¹' => key.push('1'),
             '²' | '₂' => key.push('2'),
             '³' | '₃' => key.push('3'),

@@ -3,13 +3,14 @@
 use soilflow_records::{Curve, Installation, MoistureCurve, Placement, real};
 use soilflow_settings::DateOrder;
 
-use crate::columns::{self, Columns, DEPTH, Role, Source, role};
+use crate::columns::{self, Columns, Source};
 use crate::header::{Header, squash};
 use crate::input::{Context, Input, quoted};
 use crate::measure::Measure;
 use crate::node_rows::plan::NODE_ID;
 use crate::number::Numbers;
 use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};
+use crate::role::{DEPTH, Role, role};
 use crate::table::{Cell, Place, Table};
 use crate::times::{Dates, TimeColumns};
 use crate::units::{Quantity, Scale};
@@ -140,23 +141,12 @@ impl Plan {
         {
             return Err(format!("until, {until}, is not after since, {since}"));
         }
+        let placements = [("any", Placement::Any), ("upright", Placement::Upright)];
         stay.placement =
-            match columns::name(self.placement.as_ref(), row, input)?.map(squash).as_deref() {
-                None | Some("any") => Placement::Any,
-                Some("upright") => Placement::Upright,
-                Some(other) => {
-                    return Err(format!("placement {} is neither upright nor any", quoted(other)));
-                }
-            };
-        let curve = match columns::name(self.curve.as_ref(), row, input)?.map(squash).as_deref() {
-            None => None,
-            Some("lab") => Some(Curve::Lab),
-            Some("topp") => Some(Curve::Topp),
-            Some("soilx") => Some(Curve::Soilx),
-            Some(other) => {
-                return Err(format!("curve {} is none of lab, topp and soilx", quoted(other)));
-            }
-        };
+            choice(PLACEMENT, &placements, columns::name(self.placement.as_ref(), row, input)?)?
+                .unwrap_or_default();
+        let curves = [("lab", Curve::Lab), ("topp", Curve::Topp), ("soilx", Curve::Soilx)];
+        let curve = choice(CURVE, &curves, columns::name(self.curve.as_ref(), row, input)?)?;
         let read =
             |measure: &Option<Measure>| measure.as_ref().map_or(Ok(None), |m| m.read(row, numbers));
         let offset = read(&self.offset)?.unwrap_or_default();
@@ -177,4 +167,17 @@ impl Plan {
         }
         Ok(stay)
     }
+}
+
+fn choice<T: Copy>(
+    role: Role,
+    choices: &[(&str, T)],
+    text: Option<&str>,
+) -> Result<Option<T>, String> {
+    let Some(text) = text else { return Ok(None) };
+    let found = choices.iter().find(|(name, _)| *name == squash(text));
+    found.map(|(_, value)| Some(*value)).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        format!("{} {} is none of {}", role.name, quoted(text), names.join(", "))
+    })
 }

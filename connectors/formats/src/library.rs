@@ -155,7 +155,7 @@ fn places(table: &Whole, columns: &Columns) -> Result<Option<Vec<LonLat>>, Strin
 /// The wavelength columns, other than the `used` ones and those with no value at all.
 fn spectra(table: &Whole, used: &[usize]) -> Result<(Vec<Band>, Vec<Patch>), String> {
     let (bands, mut rows) = read_spectra(table, used)?;
-    let full = full_scale(&rows, table.numbers.input)?;
+    let full = full_scale(&rows)?;
     rows.iter_mut().flatten().for_each(|value| *value /= full);
     let bands = bands.into_iter().map(|nm| Band { wavelength_nm: real(nm), fwhm_nm: None });
     Ok((bands.collect(), rows.iter().map(|row| one_pixel(row)).collect()))
@@ -201,16 +201,7 @@ pub(crate) fn read_spectra(
 }
 
 /// The value that stands for a reflectance of 1, told from the brightest values but for spikes.
-fn full_scale(rows: &[Vec<f64>], input: Input) -> Result<f64, String> {
-    if let Some(unit) = input.mapping.units.get("reflectance") {
-        return match unit.as_str() {
-            "fraction" => Ok(1.0),
-            "%" => Ok(100.0),
-            _ => unit.parse().ok().filter(|full| (1.0..1e9).contains(full)).ok_or_else(|| {
-                format!("the unit of reflectance, {}, is not \"fraction\", \"%\" or a full scale such as \"10000\"", quoted(unit))
-            }),
-        };
-    }
+fn full_scale(rows: &[Vec<f64>]) -> Result<f64, String> {
     let mut values = rows.concat();
     if values.is_empty() {
         return Ok(1.0);

@@ -50,6 +50,8 @@ pub(crate) enum Size {
 pub(crate) struct Numbers<'a> {
     pub input: Input<'a>,
     decimal: Option<char>,
+    /// The file has both decimal marks, so its usual one proves no other to be a thousands mark.
+    mixed: bool,
     point_is_usual: bool,
 }
 
@@ -61,7 +63,8 @@ impl<'a> Numbers<'a> {
             Marks { points, commas } if commas > points * CLEAR_MAJORITY => Some(','),
             _ => None,
         };
-        Numbers { input, decimal: input.mapping.decimal.or(shown), point_is_usual }
+        let mixed = input.mapping.decimal.is_none() && marks.points > 0 && marks.commas > 0;
+        Numbers { input, decimal: input.mapping.decimal.or(shown), mixed, point_is_usual }
     }
 
     /// The number in a cell and the unit after it, or `None` where it is missing.
@@ -116,7 +119,8 @@ impl<'a> Numbers<'a> {
         let has_point = digits.contains('.');
         let (fraction, thousands) = if has_point { (point, comma) } else { (comma, point) };
         match self.decimal.map(|mark| if mark == '.' { point } else { comma }) {
-            Some(value) if size == Size::Any || self.is_code(value) => Ok(value),
+            Some(value) if value == fraction || self.is_code(value) => Ok(value),
+            Some(value) if size == Size::Any && !self.mixed => Ok(value),
             _ if size == Size::Small || (has_point && self.point_is_usual) => Ok(fraction),
             _ => Err(self.input.advise(
                 &format!("{} is ambiguous: it may be {fraction} or {thousands}", quoted(digits)),

@@ -2,10 +2,11 @@
 
 use soilflow_records::{LonLat, real};
 
-use crate::columns::{Columns, Role, Source, role};
+use crate::columns::{Columns, Source};
 use crate::header::Header;
 use crate::input::quoted;
 use crate::number::{Numbers, Size, is_missing};
+use crate::role::{Role, role};
 use crate::table::Cell;
 
 const LON: Role = role(

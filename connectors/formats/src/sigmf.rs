@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use soilflow_records::{Capture, Kind, NodeId, SampleType, real};
 
 use crate::input::{Context, Input, quoted};
-use crate::times::{FIRST_NODE_YEAR, instant, plausible};
+use crate::instant::{FIRST_NODE_YEAR, instant, plausible};
 
 const DATATYPES: [(&str, SampleType); 4] = [
     ("cf32_le", SampleType::Cf32),

@@ -162,8 +162,11 @@ impl Reader<'_> {
             })
             .collect();
         let bare = results.iter().zip(&units).filter(|(_, unit)| unit.is_none());
-        let assumed =
-            analyte.assumed_unit(bare.filter_map(|((_, result), _)| result.value).collect(), input);
+        let assumed = analyte.assumed_unit(
+            bare.filter_map(|((_, result), _)| result.value).collect(),
+            series.mapped,
+            input,
+        );
         if let (Err(reason), true) = (&assumed, units.iter().all(Option::is_none)) {
             return Err(reason.clone());
         }

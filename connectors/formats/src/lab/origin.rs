@@ -3,14 +3,16 @@
 use soilflow_records::{DepthRange, Place, Time, real};
 use soilflow_settings::DateOrder;
 
-use crate::columns::{self, Columns, REVISION, Role, Source, role};
+use crate::columns::{self, Columns, Source};
 use crate::header::Header;
 use crate::input::quoted;
+use crate::instant::plausible;
 use crate::measure::{Measure, checked_depth};
 use crate::number::{Numbers, Size, is_missing};
 use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};
+use crate::role::{REVISION, Role, role};
 use crate::table::Cell;
-use crate::times::{TimeColumns, is_time, plausible};
+use crate::times::{TimeColumns, is_time};
 use crate::units::Quantity;
 
 const FIRST_SAMPLE_YEAR: i32 = 1950;

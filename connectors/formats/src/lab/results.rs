@@ -1,5 +1,7 @@
 //! The cells that hold a lab's results, and their units.
 
+use std::ops::RangeInclusive;
+
 use soilflow_records::Censored;
 
 use super::analyte::{Analyte, Standing};
@@ -66,24 +68,23 @@ impl Analyte {
     pub(super) fn assumed_unit(
         &self,
         mut values: Vec<f64>,
+        mapped: bool,
         input: Input,
     ) -> Result<&'static str, String> {
         let Analyte { property, .. } = self;
         let stored = stored_unit(property);
         values.sort_by(f64::total_cmp);
-        let median = values.get(values.len() / 2);
-        let problem = match (usual_median(property), median) {
-            (Some(usual), Some(median))
-                if self.standing == Standing::Known
-                    && *median >= 0.0
-                    && !usual.contains(median) =>
-            {
-                format!(
-                    "{property} has no unit, and values such as {median} are unusual in {stored}"
-                )
-            }
-            (Some(_), _) => return Ok(stored),
-            (None, _) => format!("{property} has no unit, and labs report it in several"),
+        let median = values.get(values.len() / 2).filter(|median| **median >= 0.0);
+        let unusual = |usual: RangeInclusive<f64>| {
+            let over_whole = values.last().filter(|most| stored == "%" && **most > 100.0);
+            over_whole.or(median.filter(|median| !usual.contains(median)))
+        };
+        let problem = match usual_median(property).map(unusual) {
+            Some(None) if self.standing == Standing::Known || mapped => return Ok(stored),
+            Some(Some(value)) => format!(
+                "{property} has no unit, and values such as {value} are unusual in {stored}"
+            ),
+            _ => format!("{property} has no unit, and labs report it in several"),
         };
         let likely = if matches!(property.as_str(), "n" | "c") { "%" } else { stored };
         Err(input.advise(

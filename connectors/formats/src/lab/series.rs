@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::analyte::{Analyte, Standing};
 use super::origin::is_origin;
-use crate::columns::{Columns, Role, Source, role};
+use crate::columns::{Columns, Source};
 use crate::header::Header;
 use crate::input::{Input, quoted};
+use crate::role::{Role, role};
 use crate::table::Cell;
 
 pub(super) const METHOD: Role = role("method", "method labmethod testmethod extraction extractant");
@@ -33,6 +34,8 @@ pub(super) struct Series {
     /// What the sheet calls it.
     pub label: String,
     pub analyte: Analyte,
+    /// The mapping names it.
+    pub mapped: bool,
     /// The mapping's unit, which overrides all others.
     pub mapped_unit: Option<String>,
     /// The sheet or the mapping vouches that this is an analyte.
@@ -124,6 +127,14 @@ impl Series {
         };
         let mapped_unit = units.find(|(own, _)| is_own(own)).map(|(_, unit)| unit.clone());
         let certain = name.is_some() || mapped_unit.is_some() || analyte.is_analyte();
-        Series { label: label.into(), analyte, mapped_unit, certain, source, rows }
+        Series {
+            label: label.into(),
+            analyte,
+            mapped: name.is_some(),
+            mapped_unit,
+            certain,
+            source,
+            rows,
+        }
     }
 }

@@ -2,10 +2,11 @@
 
 use soilflow_records::Kind;
 
-use crate::columns::{Columns, DEPTH, REVISION, Role, Source, role};
+use crate::columns::{Columns, Source};
 use crate::header::Header;
 use crate::input::quoted;
 use crate::measure::Measure;
+use crate::role::{DEPTH, REVISION, Role, role};
 use crate::times::{TimeColumns, is_time};
 use crate::units::Quantity;
 

@@ -7,10 +7,10 @@ use soilflow_settings::DateOrder;
 
 use super::plan::{Layer, Light, Plan, Probes, VOLTS, Values};
 use crate::columns::{self};
+use crate::instant::{FIRST_NODE_YEAR, plausible};
 use crate::measure::Measure;
 use crate::number::Numbers;
 use crate::table::Cell;
-use crate::times::{FIRST_NODE_YEAR, plausible};
 
 const SOIL_TEMPERATURE_C: RangeInclusive<f64> = -60.0..=80.0;
 /// From a vacuum to above that of cold water.

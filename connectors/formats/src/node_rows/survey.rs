@@ -92,9 +92,8 @@ impl Survey {
                 "{} has no unit, and values such as {value} look like percent, not m3/m3",
                 quoted(header)
             );
-            return Err(
-                place.blame(number, &input.advise(&problem, "units = { moisture = \"%\" }"))
-            );
+            let toml = "units = { moisture = \"%\" }  # or \"m3/m3\", if those values are faults";
+            return Err(place.blame(number, &input.advise(&problem, toml)));
         }
         let stored_as_fraction = |tally: &Tally| tally.like_percent == 0 && tally.like_fraction > 0;
         match self.percent.iter().find(|(_, tally)| stored_as_fraction(tally)) {

@@ -16,6 +16,7 @@ pub(super) const HEAD_ROWS: usize = 100;
 
 /// The words of a Campbell TOA5 file's fourth line.
 const PROCESSING: [&str; 8] = ["", "Smp", "Avg", "Tot", "Min", "Max", "Std", "WVc"];
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
 const DETECTION_LIMITS: &str = "lod lor loq mdl dl rl detectionlimit reportinglimit";
 
 /// The header in force, with the rows that qualify it.
@@ -50,8 +51,15 @@ pub(super) fn find(rows: &[Vec<Cell>], knows: Knows, input: Input) -> Option<Fou
         0 | 1 => *scored.iter().min_by_key(|(_, row, _)| {
             Reverse(row.iter().filter(|cell| !cell.text.is_empty() && !is_figure(cell)).count())
         })?,
-        // Near enough to the most, as a row of spectra can pass for a row of wavelengths.
-        most => *scored.iter().find(|(.., known)| known * 5 >= most * 4)?,
+        most => {
+            let best = *scored.iter().find(|(.., known)| *known == most)?;
+            // A row of spectra can pass for a row of wavelengths, but comes after the real one.
+            let is_numeric =
+                best.1.iter().filter(|cell| is_figure(cell)).count() * 2 > filled(best.1);
+            let as_full = |row| filled(row) * 5 >= filled(best.1) * 4;
+            let earlier = scored.iter().find(|(_, row, known)| *known >= 2 && as_full(row));
+            *earlier.filter(|_| is_numeric).unwrap_or(&best)
+        }
     };
 
     let mut heading = Heading::new(names);
@@ -129,7 +137,10 @@ impl Heading {
 
     /// Takes in a row if it is anything but data.
     pub fn absorb(&mut self, row: &[Cell], knows: Knows, input: Input) -> bool {
-        let Some(first) = row.iter().find(|cell| !cell.text.is_empty()) else { return true };
+        // Rules and rows of dashes say as little as empty rows do.
+        let says_something =
+            |cell: &&Cell| cell.text.contains(|letter| !"-–—=_*`".contains(letter));
+        let Some(first) = row.iter().find(says_something) else { return true };
         let named = self.named();
         let repeats = named > 0
             && row.len() >= named
@@ -178,6 +189,13 @@ impl Heading {
 
     /// One cell per header. With a cell too many or too few, nobody knows which is which.
     pub fn fit(&self, mut row: Vec<Cell>) -> Result<Vec<Cell>, String> {
+        let first =
+            row.iter().map(|cell| cell.text.trim_end_matches(':')).find(|text| !text.is_empty());
+        if let Some(label) =
+            first.filter(|text| SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(text)))
+        {
+            return Err(format!("the row is a summary ({label}), not a measurement"));
+        }
         let (width, found) = (self.width(), row.len());
         let blank_from = |index: usize| row.iter().skip(index).all(|cell| cell.text.is_empty());
         let fits = if found == self.row_width {

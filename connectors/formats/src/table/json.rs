@@ -9,7 +9,11 @@ use super::{Cell, Row, Syntax};
 
 /// Which kind of JSON the bytes start as, if any.
 pub(super) fn syntax(bytes: &[u8]) -> Option<Syntax> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    let mut bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    // JSON under a comment is still JSON, if only to be reported as broken.
+    while bytes.starts_with(b"//") || bytes.starts_with(b"#") || bytes.starts_with(b"```") {
+        bytes = bytes[bytes.iter().position(is_line_end)?..].trim_ascii_start();
+    }
     if let Some(rest) = bytes.strip_prefix(b"[") {
         // A title in brackets is not an array.
         let is_title = rest.first().is_some_and(u8::is_ascii_alphabetic);

@@ -116,7 +116,7 @@ fn table(grid: BTreeMap<u64, Vec<Cell>>, knows: Knows, input: Input) -> (usize, 
         if found.heading.absorb(&cells, knows, input) {
             headers = found.heading.headers();
         } else {
-            rows.push(Row { number, headers: headers.clone(), cells: Ok(cells) });
+            rows.push(Row { number, headers: headers.clone(), cells: found.heading.fit(cells) });
         }
     }
     (found.known, rows)
