@@ -69,7 +69,7 @@ impl Staged {
     }
 }
 
-fn failed(error: io::Error) -> SceneError {
+pub(crate) fn failed(error: io::Error) -> SceneError {
     SceneError::transient(format!("the scene cannot be copied into the archive: {error}"))
 }
 

@@ -3,10 +3,11 @@
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use gdal::Metadata;
+use gdal::raster::RasterCreationOptions;
+use gdal::{DriverManager, Metadata};
 use url::Url;
 
-use crate::archive::Staged;
+use crate::archive::{self, Staged};
 use crate::envi::Header;
 use crate::error::{Result, SceneError, reject};
 use crate::grid::Grid;
@@ -19,6 +20,8 @@ use crate::{crs, remote};
 /// What a GeoTIFF or JPEG 2000 file is called in the archive. GDAL goes by its content.
 const IMAGE_NAME: &str = "raster.image";
 const ZIP_NAME: &str = "product.zip";
+/// A raster with larger blocks is archived in small tiles.
+const MAX_KEPT_BLOCK_BYTES: usize = 8 << 20;
 /// Beyond this many, only a GeoTIFF's last pixels are checked.
 const MAX_CHECKED_BLOCKS: usize = 2_000_000;
 
@@ -80,7 +83,12 @@ impl<'a> Intake<'a> {
             }
             let staged = Staged::new(self.archive, parts)?;
             let source = Source::Archived { path: staged.kept_path(name), member: None };
-            let opened = open(&label, source, &local_name(&staged.path(name), None), size_bytes)?;
+            let copy = staged.path(name);
+            let mut opened = open(&label, source.clone(), &local_name(&copy, None), size_bytes)?;
+            if opened.raster.block_bytes > MAX_KEPT_BLOCK_BYTES && name == IMAGE_NAME {
+                retile(opened.raster, &copy)?;
+                opened = open(&label, source, &local_name(&copy, None), None)?;
+            }
             Ok((staged, Opened { header: header.unwrap_or_default(), ..opened }))
         };
         let (staged, opened) = open().map_err(|error: SceneError| error.within(&label))?;
@@ -130,6 +138,31 @@ fn open(label: &str, source: Source, gdal_name: &str, size_bytes: Option<u64>) -
         reject!("it has no position: it states no CRS; set one with `gdal_edit.py -a_srs`");
     };
     Ok(Opened { label: label.to_owned(), source, raster, grid, crs, header: Header::default() })
+}
+
+/// Rewrites a staged raster without loss, in small tiles of one band.
+///
+/// A hyperspectral COG holds all bands in each block: some 90 MB to decode for every field.
+fn retile(raster: Raster, path: &Path) -> Result<()> {
+    let options = RasterCreationOptions::from_iter([
+        "TILED=YES",
+        "BLOCKXSIZE=64",
+        "BLOCKYSIZE=64",
+        "INTERLEAVE=BAND",
+        "COMPRESS=DEFLATE",
+        "ZLEVEL=1",
+        "BIGTIFF=YES",
+    ]);
+    let tiled = path.with_file_name("tiled.tif");
+    let copy = || {
+        // With a smaller buffer, GDAL decodes each block many times over.
+        let swath_bytes = (raster.block_bytes + (1 << 20)).to_string();
+        gdal::config::set_thread_local_config_option("GDAL_SWATH_SIZE", &swath_bytes)?;
+        let driver = DriverManager::get_driver_by_name("GTiff")?;
+        raster.dataset.create_copy(&driver, &tiled, &options)?.close()
+    };
+    copy().map_err(|error| raster.failed(&error))?;
+    std::fs::rename(&tiled, path).map_err(archive::failed)
 }
 
 /// Checks that a file does not end early, reading as few pixels as will tell.

@@ -4,11 +4,13 @@ use std::sync::Once;
 
 use gdal::errors::GdalError;
 
-const OPTIONS: [(&str, &str); 9] = [
+const OPTIONS: [(&str, &str); 10] = [
     // In MB. The default is 5% of the machine's memory.
     ("GDAL_CACHEMAX", "256"),
     // Else GDAL writes an index beside a compressed file that it reads.
     ("CPL_VSIL_GZIP_WRITE_PROPERTIES", "NO"),
+    // A copy of a GeoTIFF keeps its mask in the same file.
+    ("GDAL_TIFF_INTERNAL_MASK", "YES"),
     // Listing a remote folder would be a request for something other than the asset.
     ("GDAL_DISABLE_READDIR_ON_OPEN", "TRUE"),
     // Else one failed request marks a URL as missing for as long as the process runs.

@@ -189,6 +189,27 @@ fn an_alpha_band_is_a_mask() {
 }
 
 #[test]
+fn large_blocks_are_retiled_with_the_same_values_names_and_mask() {
+    let read_with = |blocks: Vec<&'static str>| {
+        let farm = Farm::new();
+        let tif = Tif::new(90, &[&noise(9000), &[4000; 9000]]).named(&["red", "nir"]);
+        Tif { driver: "COG", options: blocks, ..tif }.write_with(&farm.path("a.tif"), |dataset| {
+            let mut first = dataset.rasterband(1).unwrap();
+            first.create_mask_band(true).unwrap();
+            let mut shown = gdal::raster::Buffer::new((90, 50), vec![255_u8; 4500]);
+            first.open_mask_band().unwrap().write((0, 0), (90, 50), &mut shown).unwrap();
+        });
+        farm.put("a.soilflow.toml", DATE_AND_SCALE);
+        let cutout = farm.whole(&farm.scene());
+        let kept = gdal::Dataset::open(&companions(&farm.archive)[0]).unwrap();
+        (cutout, kept.rasterband(1).unwrap().block_size().0)
+    };
+    let (small, large) = (read_with(vec!["BLOCKSIZE=128"]), read_with(vec!["BLOCKSIZE=2048"]));
+    assert_eq!((small.1, large.1, usable(&small.0)), (128, 64, 4500));
+    assert_eq!(small.0, large.0);
+}
+
+#[test]
 fn a_world_file_and_aux_xml_are_honoured() {
     let farm = Farm::new();
     Tif { options: vec!["PROFILE=BASELINE", "TFW=YES"], ..red_and_nir() }
