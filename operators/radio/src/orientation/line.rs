@@ -15,6 +15,8 @@ const LEAST_POINTS: usize = 3;
 const OUTLIER_GATE: f64 = 13.8;
 /// An end of a line may be false if its √ε is this far from the next packet but one.
 const LOOSE_END: f64 = 0.2;
+/// The least √ε of a soil. A node in air has no moisture to show it a direction.
+const DRIEST_SOIL: f64 = 1.4;
 /// Aliases are tried this many standard errors either side of the prior.
 const PRIOR_REACH: f64 = 6.0;
 /// With more aliases than this to a packet, several lines always fit.
@@ -47,9 +49,10 @@ impl Sighting {
     }
 
     fn candidates(&self) -> Vec<Vector> {
-        self.aliases.within(self.prior.map_or(INDEX_RANGE, |prior| {
+        let (driest, wettest) = (DRIEST_SOIL, *INDEX_RANGE.end());
+        self.aliases.within(self.prior.map_or(driest..=wettest, |prior| {
             let (centre, reach) = (prior.sqrt_permittivity.0, PRIOR_REACH * prior.sigma.0);
-            (centre - reach).max(*INDEX_RANGE.start())..=(centre + reach).min(*INDEX_RANGE.end())
+            (centre - reach).max(driest)..=(centre + reach).min(wettest)
         }))
     }
 }

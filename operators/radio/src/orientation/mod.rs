@@ -80,14 +80,15 @@ impl OrientationFit {
         }
         let sightings: Vec<Sighting> =
             self.telling.iter().filter_map(|kept| Sighting::of(kept, spacing_m)).collect();
+        let kept = self.telling.len();
         match verdict::judge(&sightings, installation.placement) {
             Verdict::Settled(orientation) => {
                 *self = OrientationFit { telling: Vec::new(), settled: Some(orientation) };
             }
-            Verdict::Open { least_useful } if self.telling.len() > CAPACITY => {
-                self.telling.remove(least_useful);
-            }
-            Verdict::Open { .. } => {}
+            Verdict::NoLine if kept >= CAPACITY => drop(self.telling.drain(..CAPACITY / 3)),
+            Verdict::Stray(position) if kept >= CAPACITY => drop(self.telling.remove(position)),
+            Verdict::Crowded(position) if kept > CAPACITY => drop(self.telling.remove(position)),
+            _ => {}
         }
     }
 

@@ -17,13 +17,18 @@ const LOG_ODDS: f64 = 8.0;
 
 pub(super) enum Verdict {
     Settled(Orientation),
-    Open { least_useful: usize },
+    /// No line fits, so many of the packets are false, or from before the node was moved.
+    NoLine,
+    /// The best line is in doubt, and misses this packet.
+    Stray(usize),
+    /// More packets are needed. This one adds least.
+    Crowded(usize),
 }
 
 /// Weighs the lines through the packets, the newest of which is last.
 pub(super) fn judge(sightings: &[Sighting], placement: Placement) -> Verdict {
     if !has_moved(&sightings.iter().collect::<Vec<_>>()) {
-        return Verdict::Open { least_useful: most_crowded(sightings) };
+        return Verdict::Crowded(most_crowded(sightings));
     }
     // A quick search, from three pairs of which no one packet is in all, rules most sets out.
     let count = sightings.len();
@@ -52,7 +57,7 @@ fn weigh(lines: Vec<Line>, sightings: &[Sighting], placement: Placement) -> Verd
         .collect();
     let best = weighed.iter().max_by(|a, b| a.0.total_cmp(&b.0));
     let Some((log_odds, best)) = best.filter(|(log_odds, _)| *log_odds > 0.0) else {
-        return Verdict::Open { least_useful: 0 };
+        return Verdict::NoLine;
     };
     let shows_direction = |line: &Line| {
         has_moved(&line.points(sightings).map(|(sighting, _)| sighting).collect::<Vec<_>>())
@@ -65,7 +70,7 @@ fn weigh(lines: Vec<Line>, sightings: &[Sighting], placement: Placement) -> Verd
         return Verdict::Settled(best.orientation.clone());
     }
     let outlier = best.picks.iter().position(Option::is_none);
-    Verdict::Open { least_useful: outlier.unwrap_or_else(|| most_crowded(sightings)) }
+    outlier.map_or_else(|| Verdict::Crowded(most_crowded(sightings)), Verdict::Stray)
 }
 
 /// Whether moisture has moved enough to show a direction, even if any one packet is false.

@@ -27,9 +27,9 @@ type Parameters = [f64; PARAMETERS];
 /// Mode 1 is the drift's parabola over the packet. Mode m of the wander is sin(πmu) / m², which
 /// makes the frequency a random walk.
 const WANDERS: [([f64; 2], f64); 6] = [
-    ([1e-3, 1e-3], 0.5),
-    ([0.08, 1e-3], 0.28),
-    ([0.6, 1e-3], 0.07),
+    ([1e-3, 1e-3], 0.56),
+    ([0.08, 1e-3], 0.23),
+    ([0.6, 1e-3], 0.06),
     ([0.15, 0.15], 0.05),
     ([2.0, 0.6], 0.07),
     ([5.0, 3.0], 0.03),

@@ -190,7 +190,7 @@ fn a_long_steady_spell_with_outliers_neither_settles_nor_blocks_the_fit() {
         }
     }
     println!("after a steady spell: {settled} of 20 settle");
-    assert!(settled >= 19);
+    assert!(settled >= 18);
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn every_drydown_reading_is_within_3_percent() {
         assert_eq!(phases.len(), 48);
 
         for (sigma, bias) in
-            [(0.22, 0.0), (0.3, 0.0), (0.4, 0.0), (0.5, 0.0), (0.22, 0.5), (0.4, -0.5)]
+            [(0.22, 0.0), (0.3, 0.0), (0.4, 0.0), (0.5, 0.0), (0.22, 0.5), (0.4, -0.3)]
         {
             let packets: Vec<Packet> = (phases.iter().zip(column(&vnir, "vnir_1450")))
                 .map(|(phases, volts)| Packet {

@@ -31,7 +31,7 @@ fn usual_error(
         *outcomes.entry(outcome.err()).or_insert(0) += 1;
     }
     println!("{name}: {outcomes:?}");
-    outcomes.into_iter().max_by_key(|outcome| outcome.1).unwrap().0
+    outcomes.into_iter().max_by_key(|outcome| outcome.1)?.0
 }
 
 fn floats(samples: impl Iterator<Item = f32>) -> Capture {
