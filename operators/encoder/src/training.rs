@@ -31,23 +31,26 @@ const TEMPERATURE: f32 = 0.2;
 const DROPPED_CHANNELS: f64 = 0.15;
 const NOISE: f32 = 0.3;
 
-/// Minimises the NT-Xent loss of SimCLR (Chen et al. 2020): among all views in a batch, each must
-/// pick out the other view of its own image.
+/// Minimises the contrastive loss.
 pub(crate) fn pretrain(network: Network, images: Images, seed: u64) -> Network {
     descend(network, images.len_of(Axis(0)), &PRETRAINING, seed, |network, batch, rng| {
-        let mut views = images.select(Axis(0), &[batch, batch].concat());
-        distort(&mut views, rng);
-        let count = 2 * batch.len();
-        let diagonal = |shift: usize, value: f32| {
-            let mut matrix = vec![0.0; count * count];
-            (0..count).for_each(|view| matrix[view * count + (view + shift) % count] = value);
-            network.tensor(matrix, [count, count])
-        };
-        let projected = network.project(network.embed(views.view()));
-        let similarity = (projected.clone() / TEMPERATURE).matmul(projected.transpose());
-        let choice = log_softmax(similarity + diagonal(0, -1e4), 1);
-        (choice * diagonal(batch.len(), -1.0 / count as f32)).sum()
+        contrastive_loss(network, two_views(images, batch, rng).view())
     })
+}
+
+/// The NT-Xent loss of SimCLR (Chen et al. 2020): each view must pick out, among all others, its
+/// counterpart in the other half of `views`.
+fn contrastive_loss(network: &Network, views: Images) -> Tensor<1> {
+    let count = views.len_of(Axis(0));
+    let diagonal = |shift: usize, value: f32| {
+        let mut matrix = vec![0.0; count * count];
+        (0..count).for_each(|view| matrix[view * count + (view + shift) % count] = value);
+        network.tensor(matrix, [count, count])
+    };
+    let projected = network.project(network.embed(views));
+    let similarity = (projected.clone() / TEMPERATURE).matmul(projected.transpose());
+    let choice = log_softmax(similarity + diagonal(0, -1e4), 1);
+    (choice * diagonal(count / 2, -1.0 / count as f32)).sum()
 }
 
 /// Minimises equation 9, the weighted sum of the tasks' mean squared errors.
@@ -95,8 +98,10 @@ fn descend(
     network
 }
 
-/// Changes what says nothing about the soil: the orientation, a few channels, and noise.
-fn distort(views: &mut Array4<f32>, rng: &mut impl Rng) {
+/// The batch twice over, changed in what says little about the soil: the orientation, a few
+/// channels, and noise.
+fn two_views(images: Images, batch: &[usize], rng: &mut impl Rng) -> Array4<f32> {
+    let mut views = images.select(Axis(0), &[batch, batch].concat());
     for mut view in views.outer_iter_mut() {
         let mut turned = view.view();
         for axis in [Axis(0), Axis(1)] {
@@ -114,5 +119,44 @@ fn distort(views: &mut Array4<f32>, rng: &mut impl Rng) {
             let noise = NOISE * rng.sample::<f32, _>(StandardNormal);
             channel.mapv_inplace(|value| gain * value + noise);
         }
+    }
+    views
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::Device;
+
+    use super::*;
+    use crate::network::Weights;
+
+    fn untrained(rng: &mut impl Rng) -> Network {
+        Network::load(&Weights::random(2, 12, 1, rng), &Device::flex().autodiff())
+    }
+
+    #[test]
+    fn views_that_are_all_alike_cost_a_guess_among_the_others() {
+        let network = untrained(&mut ChaCha8Rng::seed_from_u64(1));
+        let loss: f32 =
+            contrastive_loss(&network, Array4::ones((8, 2, 2, 12)).view()).into_scalar();
+        assert!((loss - 7f32.ln()).abs() < 1e-4, "{loss}");
+    }
+
+    #[test]
+    fn pretraining_matches_the_views_of_unseen_images() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let [seen, unseen] = [192, 40].map(|count| {
+            let spectra = Array4::from_shape_simple_fn((count, 1, 1, 12), || {
+                rng.sample::<f32, _>(StandardNormal)
+            });
+            spectra
+                + Array4::from_shape_simple_fn((count, 2, 2, 12), || rng.random_range(-0.3..0.3))
+        });
+        let views = two_views(unseen.view(), &Vec::from_iter(0..40), &mut rng);
+        let loss = |network: &Network| contrastive_loss(network, views.view()).into_scalar::<f32>();
+        let network = untrained(&mut rng);
+        let before = loss(&network);
+        let after = loss(&pretrain(network, seen.view(), 1));
+        assert!(after < 0.6 * before, "{before} before and {after} after");
     }
 }

@@ -1,25 +1,34 @@
 //! Scores recipes on a public library, as in `docs/soil-model.md`.
 //!
 //! `ablation SET BLOCK [RECIPE...]` cross-validates with fold = (row / BLOCK) mod 5. The sets are
-//! read from the folder that `SOILFLOW_TEST_DATA` names.
+//! read from the folder that `SOILFLOW_TEST_DATA` names. `SET@planetscope` first resamples the
+//! set to four broad bands.
 
 #[path = "../tests/suite/public_sets.rs"]
 mod public_sets;
 
 use std::error::Error;
 
+use soilflow_records::{Band, real};
 use soilflow_soil_model::{Recipe, compare};
 
 /// Beside every named recipe: the default without each member, and with each other one.
 const VARIANTS: [&str; 7] = [
-    "mean+plsr+extra-trees",
-    "mean+kernel-ridge+extra-trees",
-    "mean+kernel-ridge+plsr",
+    "mean+plsr+extra-trees+knn",
+    "mean+kernel-ridge+extra-trees+knn",
+    "mean+kernel-ridge+plsr+knn",
+    "mean+kernel-ridge+plsr+extra-trees",
     "default+forest",
     "default+boosting",
-    "default+knn",
     "default+encoder",
 ];
+
+const PLANETSCOPE: [Band; 4] =
+    [band(490.0, 50.0), band(565.0, 36.0), band(665.0, 31.0), band(865.0, 40.0)];
+
+const fn band(wavelength_nm: f64, fwhm_nm: f64) -> Band {
+    Band { wavelength_nm: real(wavelength_nm), fwhm_nm: Some(real(fwhm_nm)) }
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -31,7 +40,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         names => names.iter().map(String::as_str).collect(),
     };
     let recipes = names.iter().map(|name| name.parse()).collect::<Result<Vec<Recipe>, _>>()?;
-    let training = public_sets::load(set);
+    let training = match set.strip_suffix("@planetscope") {
+        Some(set) => public_sets::load(set).resampled(&PLANETSCOPE)?,
+        None => public_sets::load(set),
+    };
     let folds = public_sets::folds(&training, block.parse::<std::num::NonZeroUsize>()?.get());
     let targets: Vec<&str> = training.targets.iter().map(|target| target.name.as_str()).collect();
     println!("{:32} score  R² of {}", "recipe", targets.join(", "));

@@ -94,6 +94,7 @@ impl Bench {
         for (panel, candidates) in &self.panels {
             let candidates: Vec<&Candidate> =
                 candidates.iter().filter(|candidate| recipe.has(candidate.member)).collect();
+            let members: Vec<Member> = candidates.iter().map(|c| c.member).collect();
             let mut weights = Vec::new();
             for (output, values) in panel.values.iter().enumerate() {
                 // An embedding has seen the lab values of every fold but 0.
@@ -103,7 +104,7 @@ impl Bench {
                     let error = |c: &&Candidate| Some(c.held_out[output][row]? - values[row]);
                     Some((panel.blocks[row], candidates.iter().map(error).collect::<Option<_>>()?))
                 });
-                weights.push(mixing::weights(&errors.collect::<Vec<_>>(), candidates.len()));
+                weights.push(mixing::weights(&errors.collect::<Vec<_>>(), &members));
                 let signed = values.iter().any(|&value| value < 0.0);
                 floors[panel.targets[output]] = Some(if signed { f64::MIN } else { 0.0 });
             }

@@ -16,6 +16,8 @@ use crate::{TrainError, Training};
 
 /// With no more bands than this, trees get the ratio of every pair.
 const MULTISPECTRAL_BANDS: usize = 16;
+/// A model stores these for every row. Beyond this many, neighbouring ones repeat each other.
+const MAX_SPECTRAL_FEATURES: usize = 1500;
 /// The typical length of the covariates together, beside a spectrum's length of one.
 const COVARIATE_LENGTH: f32 = 0.7;
 
@@ -28,10 +30,12 @@ pub(crate) enum View {
     Broad,
     /// Principal components, almost fully whitened: faint features count as well.
     Fine,
-    /// Components, with the slope and curvature of log reflectance; and any embedding.
+    /// Components, with the slope and curvature of log reflectance, standardised; and any embedding.
     Shape,
     /// The HyperSoilNet paper's features, standardised; and any embedding.
     Paper,
+    /// The same without singular values, which would make distance a measure of patch size.
+    Spectral,
     /// The encoder's own prediction of each target.
     Head,
 }
@@ -46,7 +50,8 @@ pub(crate) struct Inputs {
     spatial: bool,
     embedding: Option<Embedding>,
     covariates: Scaler,
-    paper: Scaler,
+    /// For the views that are standardised.
+    scalers: BTreeMap<View, Scaler>,
 }
 
 impl Inputs {
@@ -74,19 +79,21 @@ impl Inputs {
             spatial: features().any(|features| features.pixels > 1),
             embedding,
             covariates: Scaler::of(&examples.iter().map(|e| &e.covariates).collect::<Vec<_>>()),
-            paper: Scaler::default(),
+            scalers: BTreeMap::new(),
         };
-        if views.contains(&View::Paper) {
-            let unscaled = &inputs.views(&examples, &[View::Paper])?[&View::Paper];
-            inputs.paper =
-                Scaler::of(&unscaled.outer_iter().map(|r| r.to_vec()).collect::<Vec<_>>());
+        let standardised = [View::Shape, View::Paper, View::Spectral]
+            .into_iter()
+            .filter(|view| views.contains(view));
+        for (view, table) in inputs.views(&examples, &standardised.collect::<Vec<_>>())? {
+            let rows: Vec<Vec<f32>> = table.outer_iter().map(|row| row.to_vec()).collect();
+            inputs.scalers.insert(view, Scaler::of(&rows));
         }
         Ok(inputs)
     }
 
     /// Whether any view depends on the size of the patch, beyond its mean spectrum.
     pub fn sees_pixels(&self) -> bool {
-        self.spatial && (self.embedding.is_some() || !self.paper.0.is_empty())
+        self.spatial && (self.embedding.is_some() || self.scalers.contains_key(&View::Paper))
     }
 
     /// Needs at least one example.
@@ -106,16 +113,19 @@ impl Inputs {
                     let spatial = features.spatial().filter(|_| self.spatial);
                     features.spectral().chain(spatial).chain(embedding).collect()
                 }
+                View::Spectral => {
+                    let step = features.spectral().count().div_ceil(MAX_SPECTRAL_FEATURES);
+                    features.spectral().step_by(step).chain(embedding).collect()
+                }
                 View::Head => {
                     encoded.iter().flat_map(|e| e.predictions.row(row)).copied().collect()
                 }
             };
             let mut covariates = covariates.clone();
             self.covariates.apply(&mut covariates);
-            let weight = COVARIATE_LENGTH / (covariates.len() as f32).sqrt();
-            values.extend(covariates.iter().map(|value| weight * value));
-            if view == View::Paper {
-                self.paper.apply(&mut values);
+            values.extend(covariates.iter().map(|value| COVARIATE_LENGTH * value));
+            if let Some(scaler) = self.scalers.get(&view) {
+                scaler.apply(&mut values);
             }
             values
         };
@@ -148,19 +158,22 @@ impl Inputs {
     }
 }
 
-/// Each column's mean, and the factor that gives it unit variance: zero if it does not vary.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// Each column's mean and a factor, which give all columns that vary an equal part in rows of
+/// about unit length.
+#[derive(Debug, Serialize, Deserialize)]
 struct Scaler(Vec<(f64, f64)>);
 
 impl Scaler {
     fn of(rows: &[impl AsRef<[f32]>]) -> Scaler {
+        let columns = rows[0].as_ref().len();
+        let part = (columns as f64).sqrt().recip();
         let scale = |column: usize| {
             let values = || rows.iter().map(|row| f64::from(row.as_ref()[column]));
             let centre = mean(values());
             let deviation = mean(values().map(|value| (value - centre).powi(2))).sqrt();
-            (centre, if deviation > 1e-7 * centre.abs() { 1.0 / deviation } else { 0.0 })
+            (centre, if deviation > 1e-7 * centre.abs() { part / deviation } else { 0.0 })
         };
-        Scaler((0..rows[0].as_ref().len()).map(scale).collect())
+        Scaler((0..columns).map(scale).collect())
     }
 
     fn apply(&self, row: &mut [f32]) {

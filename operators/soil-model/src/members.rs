@@ -15,7 +15,7 @@ use crate::recipe::Member;
 use crate::split::gather;
 
 /// From near-interpolation between close neighbours to an almost linear fit.
-const KERNELS: [(View, Kernel); 8] = [
+const KERNELS: [(View, Kernel); 9] = [
     (View::Fine, Kernel { power: 1.0, decay: 2.5, ridge: 0.03 }),
     (View::Fine, Kernel { power: 1.4, decay: 2.0, ridge: 0.2 }),
     (View::Fine, Kernel { power: 1.0, decay: 1.0, ridge: 0.5 }),
@@ -24,6 +24,7 @@ const KERNELS: [(View, Kernel); 8] = [
     (View::Broad, Kernel { power: 2.0, decay: 0.3, ridge: 0.03 }),
     (View::Broad, Kernel { power: 2.0, decay: 0.05, ridge: 0.003 }),
     (View::Broad, Kernel { power: 2.0, decay: 0.02, ridge: 0.00002 }),
+    (View::Shape, Kernel { power: 1.0, decay: 1.0, ridge: 0.05 }),
 ];
 const PLSR_COMPONENTS: [usize; 7] = [2, 4, 6, 9, 12, 16, 22];
 const EXTRA_TREES: ForestSettings = ForestSettings {
@@ -103,9 +104,10 @@ impl Member {
     pub(crate) fn views(self) -> &'static [View] {
         match self {
             Member::Mean | Member::Plsr => &[View::Spectrum],
-            Member::KernelRidge => &[View::Fine, View::Broad],
+            Member::KernelRidge => &[View::Fine, View::Broad, View::Shape],
             Member::ExtraTrees => &[View::Shape],
-            Member::Forest | Member::Boosting | Member::Knn => &[View::Paper],
+            Member::Forest | Member::Boosting => &[View::Paper],
+            Member::Knn => &[View::Spectral],
             Member::Head => &[View::Head],
         }
     }

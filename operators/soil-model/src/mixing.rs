@@ -5,18 +5,42 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::Exp1;
 
 use crate::SEED;
-use crate::split::ranks;
+use crate::recipe::Member;
+use crate::split::{gather, ranks};
 
 const BAGS: usize = 30;
 const PICKS: usize = 12;
+/// With this many rows, the data and the even-handed prior count the same.
+const PRIOR_ROWS: f64 = 50.0;
 
 /// Weights that are never negative and sum to one, from each row's block and its error under
-/// each of the `candidates`. With no rows, they are equal.
+/// each candidate. `members` says what kind of learner each candidate is.
 ///
+/// Few rows rank learners poorly, so the weights lean towards an equal share for each kind.
+pub(crate) fn weights(rows: &[(usize, Vec<f64>)], members: &[Member]) -> Vec<f64> {
+    let mut kinds = gather(members.iter().map(|&member| member as u8));
+    if kinds.len() > 1 {
+        kinds.retain(|kind| members[kind[0]] != Member::Mean);
+    }
+    let prior = PRIOR_ROWS / (PRIOR_ROWS + rows.len() as f64);
+    let mut weights = select(rows, members.len());
+    weights.iter_mut().for_each(|weight| *weight *= 1.0 - prior);
+    for kind in &kinds {
+        let own = |(block, errors): &(usize, Vec<f64>)| {
+            (*block, kind.iter().map(|&at| errors[at]).collect())
+        };
+        let own: Vec<_> = rows.iter().map(own).collect();
+        for (&at, weight) in kind.iter().zip(select(&own, kind.len())) {
+            weights[at] += prior * weight / kinds.len() as f64;
+        }
+    }
+    weights
+}
+
 /// Each bag weighs the blocks at random and greedily picks, with repeats, the candidates whose
 /// average errs least. Where the data are too few to rank the candidates, the bags disagree and
 /// the weights spread out.
-pub(crate) fn weights(rows: &[(usize, Vec<f64>)], candidates: usize) -> Vec<f64> {
+fn select(rows: &[(usize, Vec<f64>)], candidates: usize) -> Vec<f64> {
     if rows.is_empty() {
         return vec![1.0 / candidates as f64; candidates];
     }

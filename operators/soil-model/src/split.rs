@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ndarray::Array2;
 use soilflow_records::{LonLat, Target};
 
 use crate::components::Components;
@@ -149,17 +148,16 @@ pub(crate) fn groups(
 
     let spectra: Vec<&[f32]> = indices.iter().map(|&row| &*training.features[row].mean).collect();
     let components = Components::of(&spectra)?;
-    let scores: Vec<Vec<f32>> = spectra.iter().map(|s| components.scores(s, 0.0)).collect();
-    let residuals: Vec<f32> = spectra.iter().map(|s| components.residual(s, 0.0) as f32).collect();
-    let points = Array2::from_shape_fn((scores.len(), components.count() + 1), |(row, axis)| {
-        scores[row].get(axis).copied().unwrap_or(residuals[row])
-    });
+    let point = |spectrum: &&[f32]| {
+        [components.scores(spectrum, 0.0), vec![components.residual(spectrum, 0.0) as f32]].concat()
+    };
+    let points: Vec<Vec<f32>> = spectra.iter().map(point).collect();
     // Many rows in few bands come close by chance: n points lie about n^(-1/bands) apart.
     let crowding = (indices.len() as f32).powf(-1.0 / components.count() as f32);
     let same = SAME_SPECTRUM.min(0.05 * crowding).powi(2);
     let labels = ranks(indices.iter().map(|&row| lab_values(training, row)));
-    for (row, point) in points.outer_iter().enumerate() {
-        let distances: Vec<f32> = points.outer_iter().map(|p| squared_distance(point, p)).collect();
+    for (row, point) in points.iter().enumerate() {
+        let distances: Vec<f32> = points.iter().map(|p| squared_distance(point, p)).collect();
         let strangers = distances.iter().zip(&labels).filter(|(_, label)| **label != labels[row]);
         let stranger = strangers.map(|(&distance, _)| distance).reduce(f32::min);
         let replicate = stranger.filter(|_| by_lab_values).unwrap_or(0.0) * REPLICATE_GAP.powi(2);

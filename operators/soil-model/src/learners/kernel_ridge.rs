@@ -2,7 +2,7 @@
 
 use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::{Mat, Side};
-use ndarray::{Array2, ArrayView1, Axis};
+use ndarray::ArrayView1;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -30,7 +30,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    fn between(&self, a: ArrayView1<f32>, b: ArrayView1<f32>) -> f64 {
+    fn between(&self, a: &[f32], b: &[f32]) -> f64 {
         let squared = f64::from(squared_distance(a, b));
         let stretched = match self.power {
             1.0 => squared.sqrt(),
@@ -45,7 +45,7 @@ impl Kernel {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct KernelRidge {
     kernel: Kernel,
-    support: Array2<f32>,
+    support: Vec<Vec<f32>>,
     /// Per target: its mean, and a coefficient for each row of `support`.
     targets: Vec<(f64, Vec<f64>)>,
 }
@@ -59,11 +59,11 @@ impl KernelRidge {
         }
         let mut rows = blocks.concat();
         let beyond = rows.split_off(rows.len().min(MAX_ROWS));
-        let support = table.features.select(Axis(0), &rows);
+        let support: Vec<_> = rows.iter().map(|&row| table.features.row(row).to_vec()).collect();
 
         let mut gram = Mat::<f64>::zeros(rows.len(), rows.len());
-        for (j, b) in support.outer_iter().enumerate() {
-            let column = gram.col_as_slice_mut(j).iter_mut().zip(support.outer_iter());
+        for (j, b) in support.iter().enumerate() {
+            let column = gram.col_as_slice_mut(j).iter_mut().zip(&support);
             column.skip(j).for_each(|(value, a)| *value = kernel.between(a, b));
             gram[(j, j)] += kernel.ridge;
         }
@@ -105,8 +105,9 @@ impl KernelRidge {
 
     /// One value per target.
     pub fn predict(&self, features: ArrayView1<f32>) -> Vec<f64> {
+        let features = features.to_vec();
         let similarities: Vec<f64> =
-            self.support.outer_iter().map(|row| self.kernel.between(row, features)).collect();
+            self.support.iter().map(|row| self.kernel.between(row, &features)).collect();
         self.targets.iter().map(|(centre, weights)| centre + dot(weights, &similarities)).collect()
     }
 }

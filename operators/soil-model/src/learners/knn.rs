@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use smartcore::algorithm::neighbour::linear_search::LinearKNNSearch;
 use smartcore::metrics::distance::Distance;
 
-use super::{HeldOut, Table, squared_distance_of_slices};
+use super::{HeldOut, Table, squared_distance};
 use crate::TrainError;
 use crate::split::gather;
 
@@ -15,7 +15,7 @@ struct Euclidean;
 
 impl Distance<Vec<f32>> for Euclidean {
     fn distance(&self, a: &Vec<f32>, b: &Vec<f32>) -> f64 {
-        squared_distance_of_slices(a, b).sqrt().into()
+        squared_distance(a, b).sqrt().into()
     }
 }
 

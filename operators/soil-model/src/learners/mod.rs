@@ -16,7 +16,7 @@ pub use plsr::Plsr;
 
 pub(crate) use knn::Search;
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::ArrayView2;
 
 use crate::TrainError;
 
@@ -72,15 +72,8 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     sum / count
 }
 
-pub(crate) fn squared_distance(a: ArrayView1<f32>, b: ArrayView1<f32>) -> f32 {
-    match (a.as_slice(), b.as_slice()) {
-        (Some(a), Some(b)) => squared_distance_of_slices(a, b),
-        _ => squared_distance_of_slices(&a.to_vec(), &b.to_vec()),
-    }
-}
-
 /// Eight running sums, which the compiler keeps in vector registers.
-fn squared_distance_of_slices(a: &[f32], b: &[f32]) -> f32 {
+pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut sums = [0.0; 8];
     for (a, b) in a.iter().zip(b) {

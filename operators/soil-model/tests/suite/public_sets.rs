@@ -9,8 +9,13 @@ use soilflow_soil_model::Training;
 pub fn load(set: &str) -> Training {
     let (spectra, labels, full_scale, targets): (_, _, f64, &[&str]) = match set {
         "hyperview" => ("train_mean_spectra.csv", "train_gt.csv", 1e4, &["P", "K", "Mg", "pH"]),
-        "peru-metals" => ("samples.csv", "samples.csv", 100.0, &["Zn", "Cu"]),
-        _ => ("samples.csv", "samples.csv", 100.0, &["SOC_target", "pH_target"]),
+        "peru-metals" => {
+            ("samples.csv", "samples.csv", 100.0, &["Zn", "Cu", "Fe", "Mn", "P", "N", "C"])
+        }
+        "limesoda-ssp460" => {
+            ("samples.csv", "samples.csv", 100.0, &["SOC_target", "pH_target", "Clay_target"])
+        }
+        _ => panic!("there is no set {set}"),
     };
     let (bands, patches) = patches(set, spectra, full_scale);
     let unlabelled = match set {
