@@ -49,6 +49,13 @@ pub fn report(event: Event) {
             }
             resolved[earlier..].iter().chain(&open).for_each(|alert| say(&describe_alert(alert)));
         }
+        Event::Withdrawn(alert) => {
+            say(&format!(
+                "void   {}: {}: corrected data or rules do not support it",
+                alert.rule,
+                place(alert)
+            ));
+        }
         Event::Rejects(rejects) => {
             for Reject { source, position, reason, .. } in rejects.iter().take(MOST_LINES) {
                 warn(&format!("rejected {source}, {position}: {reason}"));
@@ -64,11 +71,16 @@ pub fn report(event: Event) {
     }
 }
 
-fn describe_alert(alert: &Alert) -> String {
-    let Alert { rule, subject, property, started_at, fired_at, value, threshold, .. } = alert;
-    let mut place = subject.to_string();
+fn place(alert: &Alert) -> String {
+    let mut place = alert.subject.to_string();
     place.extend(alert.depth_cm.map(|depth| format!(" at {depth} cm")));
     place.extend(alert.field_id.iter().map(|field| format!(" in {field}")));
+    place
+}
+
+fn describe_alert(alert: &Alert) -> String {
+    let Alert { rule, property, started_at, fired_at, value, threshold, .. } = alert;
+    let place = place(alert);
     let side = if value < threshold { "below" } else { "above" };
     match alert.resolved_at {
         None => {

@@ -16,7 +16,8 @@ const SUFFIXES: [&str; 3] = ["", "nm", "ref"];
 
 /// Reads a library, and each row's label in the `folds` column.
 ///
-/// With no `targets`, every analyte column is one. A censored result counts as missing. Rows keep
+/// Targets are named by their headers, which hold their units. With no `targets`, every analyte
+/// column is one. A censored result counts as missing. Rows keep
 /// their order, so any bad row fails the whole table.
 pub fn library(
     bytes: &[u8],
@@ -40,7 +41,8 @@ pub fn library(
     }
     let columns = Columns { headers: &table.headers, input, sparse: false };
     let find_all = |names: &[String]| -> Result<Vec<_>, String> {
-        names.iter().map(|name| Ok((name.clone(), column(name, &columns)?))).collect()
+        let named = |index: usize| (table.headers[index].text.clone(), index);
+        names.iter().map(|name| column(name, &columns).map(named)).collect()
     };
     let (mut targets, covariates) = (find_all(targets)?, find_all(covariates)?);
     let folds = folds.map(|name| column(name, &columns)).transpose()?;
@@ -62,7 +64,8 @@ pub fn library(
     let mut used: Vec<usize> = targets.iter().chain(&covariates).map(|(_, index)| *index).collect();
     used.extend(folds);
     let (bands, patches) = spectra(&table, &used)?;
-    if bands.is_empty() && covariates.is_empty() {
+    let places = places(&table, &columns)?;
+    if bands.is_empty() && covariates.is_empty() && places.is_none() {
         return Err(format!(
             "no column is named by a wavelength in nm, as \"550\" or \"wl_550\" is. {}",
             columns.list()
@@ -71,7 +74,7 @@ pub fn library(
     let library = Library {
         bands,
         patches,
-        places: places(&table, &columns)?,
+        places,
         covariates: covariates
             .into_iter()
             .map(|found| values(&table, found, true))

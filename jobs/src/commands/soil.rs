@@ -194,7 +194,11 @@ fn hyperview_method(property: &str) -> String {
 
 impl Evaluate {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let (training, labels) = self.source.load(farm, &self.features, self.folds.as_deref())?;
+        let (mut training, labels) =
+            self.source.load(farm, &self.features, self.folds.as_deref())?;
+        for (target, asked) in training.targets.iter_mut().zip(&self.source.targets) {
+            target.name.clone_from(asked);
+        }
         let folds = labels.map_or_else(
             || soilflow_soil_model::default_folds(&training),
             |labels| number(&labels),

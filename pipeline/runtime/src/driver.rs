@@ -10,11 +10,12 @@ use soilflow_graph::nodes::{NodeClaim, NodeKey, Sensor};
 use soilflow_graph::{Change, Input, Output};
 use soilflow_records::{Kind, Measurement};
 use soilflow_store::{Blobs, Journal};
-use soilflow_tables::{Alert, Reject, Row};
+use soilflow_tables::Row;
 
 use crate::dataflow::{Dataflow, Updates};
 use crate::days::{Days, NodeDays};
 use crate::journal::{Additions, SAMPLES, SCENES, State};
+use crate::news::AlertNews;
 use crate::requests::{self, Answer, Request};
 use crate::resident::Resident;
 use crate::sources::{Delivery, Item, Sources};
@@ -69,6 +70,7 @@ pub(crate) fn run_locked(
             reported = Instant::now();
         }
     }
+    driver.alerts.report(driver.report);
     Ok(driver.summary)
 }
 
@@ -82,6 +84,7 @@ struct Driver<'a> {
     days: Days,
     tasks: Tasks,
     summary: Summary,
+    alerts: AlertNews,
     // The epoch that is under way.
     additions: Additions,
     updates: Updates,
@@ -117,6 +120,7 @@ impl<'a> Driver<'a> {
         let mut driver = Driver {
             dataflow: Dataflow::start(options)?,
             summary: Summary::default(),
+            alerts: AlertNews::default(),
             claims: Vec::new(),
             reopen: recovery.days,
             options,
@@ -277,7 +281,12 @@ impl<'a> Driver<'a> {
         for (output, count) in self.dataflow.derive(std::mem::take(&mut self.updates))? {
             match output {
                 Output::Row(row) if count > 0 => rows.added.push(row),
-                Output::Row(row) => rows.removed.push(row),
+                Output::Row(row) => {
+                    if let Row::Alert(alert) = &row {
+                        self.alerts.remove(alert);
+                    }
+                    rows.removed.push(row);
+                }
                 Output::End(node, day, end) if count > 0 => ends.push((node, day, end)),
                 Output::Context(node, context) if count > 0 => contexts.push((node, context)),
                 Output::End(..) | Output::Context(..) => {}
@@ -301,17 +310,20 @@ impl<'a> Driver<'a> {
     }
 
     fn report_news(&mut self, news: Vec<Row>) {
-        let (mut alerts, mut rejects): (Vec<Alert>, Vec<Reject>) = Default::default();
+        let mut rejects = Vec::new();
         for row in news {
             *self.summary.rows.entry(row.table()).or_default() += 1;
             match row {
-                Row::Alert(alert) => alerts.push(alert),
+                Row::Alert(alert) => self.alerts.add(alert),
                 Row::Reject(reject) => rejects.push(reject),
                 _ => {}
             }
         }
         (self.report)(Event::Rejects(&rejects));
-        (self.report)(Event::Alerts(&alerts));
+        // A run that will end tells only what holds once all its input is in.
+        if self.options.until == Until::Stopped {
+            self.alerts.report(self.report);
+        }
     }
 
     fn report_progress(&mut self, backlog: usize) {

@@ -11,6 +11,7 @@ mod days;
 mod driver;
 mod farm;
 mod journal;
+mod news;
 mod requests;
 mod resident;
 mod retraction;
@@ -88,8 +89,10 @@ impl Options {
 /// What a run tells its user. Alerts and rejects are committed by then.
 #[derive(Debug)]
 pub enum Event<'a> {
-    /// The rows that one epoch added to `alerts`: episodes that fired or were resolved.
+    /// Episodes that have fired or been resolved.
     Alerts(&'a [Alert]),
+    /// An open alert that corrected input or settings no longer support.
+    Withdrawn(&'a Alert),
     /// The rows that one epoch added to `rejects`.
     Rejects(&'a [Reject]),
     /// Something that the user should know.

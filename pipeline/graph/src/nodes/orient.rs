@@ -20,9 +20,16 @@ record! {
     pub(super) struct Fits(BTreeMap<Digest, OrientationFit>);
 }
 
+/// Ice changes the permittivity and not the colour, so frozen soil would mislead the radio.
+fn is_frozen(vnir: &Vnir) -> bool {
+    vnir.soil_temperature_c.is_some_and(soilflow_watch::is_freezing)
+}
+
 /// A chirp with what its VNIR row says of the permittivity.
 pub(super) fn packet(setup: &Setup, phases: &Phases, vnir: Option<&Vnir>) -> Packet {
-    let prior = vnir.and_then(|vnir| setup.settings.model.sqrt_permittivity(vnir.volts.as_ref()?));
+    let thawed = vnir.filter(|vnir| !is_frozen(vnir));
+    let prior =
+        thawed.and_then(|vnir| setup.settings.model.sqrt_permittivity(vnir.volts.as_ref()?));
     let prior =
         prior.map(|(value, sigma)| Prior { sqrt_permittivity: real(value), sigma: real(sigma) });
     Packet { phases: phases.clone(), prior }
@@ -39,12 +46,7 @@ impl Fold for Fits {
 
     fn step(&mut self, setup: &Setup, item: &Sensed) -> Option<()> {
         let What::Node { phases: Some(phases), vnir } = &item.what else { return None };
-        // Ice changes the permittivity and not the colour, so such a packet would mislead the fit.
-        if vnir
-            .as_ref()
-            .and_then(|vnir| vnir.soil_temperature_c)
-            .is_some_and(soilflow_watch::is_freezing)
-        {
+        if vnir.as_ref().is_some_and(is_frozen) {
             return None;
         }
         let stay = setup.stay_at(item.time);

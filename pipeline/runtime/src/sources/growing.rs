@@ -98,6 +98,13 @@ pub(super) fn read(
         }
     }
 
+    if fault.is_some() && progress.bookmark.is_some() {
+        // Later rows have shown that the earlier ones were misread, as when they turn out to be percent.
+        feed.send(delivery)?;
+        delivery.withdrawn.push(decoder.origin.clone());
+        progress = Progress::default();
+    }
+
     let has_unended_line = !bytes[body.len()..].trim_ascii().is_empty();
     let rest_needed = match (has_unended_line, &fault) {
         (true, _) if progress.ends_its_lines => PATIENCE_WITH_A_LOGGER,

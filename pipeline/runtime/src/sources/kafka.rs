@@ -192,7 +192,7 @@ fn inline(
         ),
     }
     if delivery.items.len() == before {
-        bail!("the message holds no values; a CSV message needs its header line and a row");
+        bail!("every value in the message is missing");
     }
     Ok(())
 }

@@ -1,0 +1,49 @@
+//! Which changes to the `alerts` table are worth telling.
+
+use std::collections::BTreeSet;
+
+use soilflow_tables::Alert;
+
+use crate::Event;
+
+/// The net changes since the last report.
+#[derive(Default)]
+pub(crate) struct AlertNews {
+    added: BTreeSet<Alert>,
+    /// Open alerts that the user may have been told of.
+    removed: BTreeSet<Alert>,
+}
+
+fn watches_the_same(a: &Alert, b: &Alert) -> bool {
+    (&a.rule, &a.subject, a.depth_cm) == (&b.rule, &b.subject, b.depth_cm)
+}
+
+impl AlertNews {
+    pub fn add(&mut self, alert: Alert) {
+        if !self.removed.remove(&alert) {
+            self.added.insert(alert);
+        }
+    }
+
+    pub fn remove(&mut self, alert: &Alert) {
+        if !self.added.remove(alert) && alert.resolved_at.is_none() {
+            self.removed.insert(alert.clone());
+        }
+    }
+
+    /// An open alert that was only revised, as when a chirp joins its VNIR row, is not told again.
+    pub fn report(&mut self, report: &mut dyn FnMut(Event)) {
+        let AlertNews { mut added, removed } = std::mem::take(self);
+        for old in &removed {
+            let successors = || added.iter().filter(|new| watches_the_same(old, new));
+            if successors().any(|new| new.resolved_at.is_some_and(|end| end > old.fired_at)) {
+                continue;
+            }
+            match successors().find(|new| new.resolved_at.is_none()).cloned() {
+                Some(revised) => drop(added.remove(&revised)),
+                None => report(Event::Withdrawn(old)),
+            }
+        }
+        report(Event::Alerts(&Vec::from_iter(added)));
+    }
+}
