@@ -1,1 +1,0 @@
-//! The binary, end to end.

@@ -1,0 +1,16 @@
+//! The `soilflow` binary, end to end.
+//!
+//! Tests on real data need `SOILFLOW_TEST_DATA`. Kafka tests use the broker at
+//! `SOILFLOW_TEST_BROKERS`, or else librdkafka's mock.
+
+#![allow(clippy::unwrap_used)]
+
+mod commands;
+mod determinism;
+mod inbox;
+mod kafka;
+mod nodes;
+mod real_data;
+mod revisions;
+mod scenes;
+mod support;
