@@ -1,10 +1,14 @@
 //! The description of a patch that models learn from: section 3.4 of the HyperSoilNet paper.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Band, Patch};
 
 use crate::spatial::{Footprint, GRID_SIDE};
 use crate::{Resampler, transforms};
+
+/// Less work than this is not worth handing to another thread.
+const PIXELS_PER_TASK: usize = 20_000;
 
 /// Features of the usable pixels of one patch. Every number is finite.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,8 +47,10 @@ impl Features {
         }
         let footprint = Footprint::of(&usable, patch.width)?;
         let mean: Vec<f64> = planes().map(|plane| footprint.mean(plane)).collect();
-        let singular_values =
-            planes().map(|plane| footprint.singular_values(plane)).collect::<Option<_>>()?;
+        let singular_values = (patch.reflectance.par_chunks_exact(usable.len()))
+            .with_min_len(PIXELS_PER_TASK / footprint.count())
+            .map(|plane| footprint.singular_values(plane))
+            .collect::<Option<_>>()?;
         let mut grid = Vec::new();
         if footprint.count() > 1 {
             let by_band: Vec<_> = planes().zip(&mean).map(|(p, &m)| footprint.grid(p, m)).collect();
@@ -60,6 +66,9 @@ impl Features {
         let count = bands.len();
         let lengths = [self.mean.len(), self.singular_values.len(), self.singular_ratios.len()];
         lengths.into_iter().chain(self.grid.iter().map(Vec::len)).all(|length| length == count)
+            && self.derivatives.iter().map(Vec::len).eq((1..count.min(4)).map(|_| count))
+            && self.wavelet.iter().map(Vec::len).sum::<usize>() == transforms::wavelet_length(count)
+            && self.fourier.len() == count / 2 + 1
             && [0, GRID_SIDE * GRID_SIDE].contains(&self.grid.len())
             && (self.spectral().chain(self.spatial()))
                 .chain(self.grid.iter().flatten().copied())

@@ -142,7 +142,12 @@ fn blends(source: &[Band], wanted: &[Band]) -> Vec<Option<Blend>> {
     for wanted in Response::of(wanted) {
         let widest_nm = (COARSEST * wanted.width_nm).max(NARROW_NM);
         let fine_enough = |s: &&Response| s.width_nm <= widest_nm || s.band == wanted.band;
-        let source: Vec<Response> = source.iter().filter(fine_enough).copied().collect();
+        // No rule looks further than two reaches of the widest band that may serve.
+        let [first, last] = [-2.0, 2.0].map(|widths| {
+            source.partition_point(|s| s.centre_nm <= wanted.centre_nm + widths * widest_nm)
+        });
+        let source: Vec<Response> =
+            source[first..last].iter().filter(fine_enough).copied().collect();
         blends[wanted.index] = same_band(&source, &wanted)
             .or_else(|| average(&source, &wanted))
             .or_else(|| interpolate(&source, &wanted))

@@ -80,6 +80,18 @@ pub(crate) fn meyer_wavelet(values: &[f64]) -> Vec<Vec<f64>> {
     levels
 }
 
+/// How many coefficients [`meyer_wavelet`] gives in all.
+pub(crate) fn wavelet_length(bands: usize) -> usize {
+    if bands < 1 << WAVELET_LEVELS {
+        return 0;
+    }
+    let (approximation, details) = (0..WAVELET_LEVELS).fold((bands, 0), |(length, details), _| {
+        let halved = (length + MEYER_TAPS - 1) / 2;
+        (halved, details + halved)
+    });
+    approximation + details
+}
+
 /// Every second value of the convolution with a signal that is mirrored about its ends.
 fn filter_and_halve(signal: &[f64], filter: &[f64; MEYER_TAPS]) -> Vec<f64> {
     let period: Vec<f64> = signal.iter().chain(signal.iter().rev()).copied().collect();

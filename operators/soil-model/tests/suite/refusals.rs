@@ -9,7 +9,7 @@ use crate::simulated::{Soil, every, planetscope, rng, select, spectra};
 #[test]
 fn each_fault_is_named() {
     type Fault = fn(&mut Training);
-    let faults: [(Fault, &str); 13] = [
+    let faults: [(Fault, &str); 14] = [
         (|t| t.targets[1].values[..11].fill(None), "noise has 19 distinct samples"),
         (|t| *t = select(t, &[]), "carbon has 0 distinct samples"),
         (|t| *t = select(t, &[0, 1, 2].repeat(10)), "carbon has 3 distinct samples"),
@@ -19,6 +19,7 @@ fn each_fault_is_named() {
         (|t| t.targets[0].values[3] = Some(f64::NAN), "carbon in row 3 is not a number"),
         (|t| t.targets[0].values.truncate(29), "carbon has 29 values for 30 rows"),
         (|t| t.targets[1].name = "carbon".into(), "carbon is given twice"),
+        (|t| t.features[5].fourier.clear(), "row 5 does not have finite features"),
         (|t| t.targets.clear(), "at least one band and one target"),
         (|t| t.features[4].mean.truncate(3), "row 4 does not have finite features in 4 bands"),
         (|t| t.features.iter_mut().for_each(|f| f.mean[..2].fill(-1.0)), "not reflectance"),
