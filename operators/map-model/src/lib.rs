@@ -1,0 +1,57 @@
+//! Pixel maps of one analyte, from samples and scenes.
+//!
+//! [`fit`] holds a contest between kriging, the XGB-Boruta recipe and the soil model's ensemble,
+//! and repeats the whole contest without each fold to measure skill and intervals. [`evaluate`]
+//! does the same on a library's folds. `docs/map-model.md` has the method and its accuracy.
+
+mod contest;
+mod domain;
+mod ensemble;
+mod error;
+mod evaluate;
+mod fit;
+mod folds;
+mod forecast;
+mod mask;
+mod model;
+mod panel;
+mod paper;
+mod plan;
+mod recipe;
+mod skill;
+mod spectrum;
+mod stored;
+mod surface;
+mod survey;
+mod trial;
+
+pub use error::{FitError, ReadError};
+pub use evaluate::{MapEvaluation, TargetEvaluation, default_folds, evaluate};
+pub use fit::fit;
+pub use mask::SoilMask;
+pub use model::{Candidate, Cell, MapModel};
+pub use plan::sampling_plan;
+pub use recipe::MapRecipe;
+pub use survey::{Spectra, Survey};
+
+/// The fewest distinct places that make a map.
+pub const MIN_SAMPLES: usize = 20;
+
+/// Seeds every random choice.
+const SEED: u64 = 0x5011;
+
+fn seeded() -> rand_chacha::ChaCha8Rng {
+    rand::SeedableRng::seed_from_u64(SEED)
+}
+
+fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(s, n), value| (s + value, n + 1.0));
+    sum / count
+}
+
+/// The value that this share of the values do not exceed; zero if there are none.
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let rank = (share * values.len() as f64).ceil() as usize;
+    values.get(rank.saturating_sub(1)).or(values.last()).copied().unwrap_or(0.0)
+}

@@ -1,0 +1,61 @@
+//! An extreme learning machine (Huang, Zhu and Siew 2006): random sigmoid nodes, and a ridge
+//! regression on what they put out.
+
+use faer::linalg::solvers::Solve;
+use faer::{Mat, Side};
+use ndarray::ArrayView2;
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::spectrum::dot;
+use crate::{FitError, mean, seeded};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Elm {
+    biases: Vec<f32>,
+    /// Per feature, its weight in each node.
+    weights: Vec<Vec<f32>>,
+    outputs: Vec<f32>,
+    level: f64,
+}
+
+impl Elm {
+    /// The features must be standardised.
+    pub fn fit(
+        features: ArrayView2<f32>,
+        values: &[f64],
+        nodes: usize,
+        ridge: f64,
+    ) -> Result<Elm, FitError> {
+        let (rows, columns) = features.dim();
+        let mut rng = seeded();
+        let mut draw = |limit: f32| (0..nodes).map(|_| rng.random_range(-limit..limit)).collect();
+        let biases = draw(2.0);
+        let weights = (0..columns).map(|_| draw(2.0 / (columns as f32).sqrt())).collect();
+        let mut elm =
+            Elm { biases, weights, outputs: Vec::new(), level: mean(values.iter().copied()) };
+
+        let hidden: Vec<Vec<f32>> =
+            features.outer_iter().map(|row| elm.hidden(row.iter())).collect();
+        let hidden = Mat::from_fn(rows, nodes, |row, node| f64::from(hidden[row][node]));
+        let offsets = Mat::from_fn(rows, 1, |row, _| values[row] - elm.level);
+        let gram = &hidden * hidden.transpose() + Mat::<f64>::identity(rows, rows) * ridge;
+        let factor = gram.llt(Side::Lower).map_err(|e| FitError::Learner(format!("ELM: {e}")))?;
+        let outputs = hidden.transpose() * factor.solve(&offsets);
+        elm.outputs = outputs.col(0).iter().map(|&weight| weight as f32).collect();
+        Ok(elm)
+    }
+
+    pub fn predict(&self, features: &[f32]) -> f64 {
+        self.level + f64::from(dot(&self.hidden(features.iter()), &self.outputs))
+    }
+
+    fn hidden<'a>(&self, features: impl Iterator<Item = &'a f32>) -> Vec<f32> {
+        let mut nodes = self.biases.clone();
+        for (weights, feature) in self.weights.iter().zip(features) {
+            nodes.iter_mut().zip(weights).for_each(|(node, weight)| *node += weight * feature);
+        }
+        nodes.iter_mut().for_each(|node| *node = 1.0 / (1.0 + (-*node).exp()) - 0.5);
+        nodes
+    }
+}

@@ -1,0 +1,13 @@
+//! The lead paper's recipe: XGB-Boruta and a Pearson screen choose the bands, and five tuned
+//! learners predict from them.
+
+mod booster;
+mod boruta;
+mod elm;
+mod learners;
+mod screen;
+mod tuning;
+
+pub(crate) use booster::{Booster, BoosterSettings};
+pub(crate) use learners::{Learner, Method};
+pub(crate) use screen::Selection;

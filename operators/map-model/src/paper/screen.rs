@@ -1,0 +1,165 @@
+//! Chooses the bands: Boruta, then the Pearson screen on continuum-removed spectra and their slope.
+
+use std::f64::consts::FRAC_PI_2;
+use std::fmt;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::boruta;
+use crate::panel::Lessons;
+use crate::spectrum::{Spectrum, Window};
+use crate::{FitError, mean};
+
+// Section 2.6 of the lead paper.
+const MIN_CORRELATION: f64 = 0.4;
+const MAX_P_VALUE: f64 = 0.01;
+
+/// One transform of one band.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Index {
+    Removed {
+        band: usize,
+    },
+    /// Equation 3 of the lead paper, and one-sided at the ends of the spectrum.
+    Slope {
+        before: usize,
+        after: usize,
+        per_nm: f32,
+    },
+}
+
+impl Index {
+    fn both(window: &Window, band: usize) -> [Index; 2] {
+        let (before, after) = (band.saturating_sub(1), (band + 1).min(window.bands.len() - 1));
+        let run_nm = window.wavelength_nm(after) - window.wavelength_nm(before);
+        let per_nm = if run_nm > 0.0 { run_nm.recip() } else { 0.0 };
+        [Index::Removed { band }, Index::Slope { before, after, per_nm }]
+    }
+
+    fn of(self, Spectrum { removed, .. }: &Spectrum) -> f32 {
+        match self {
+            Index::Removed { band } => removed[band],
+            Index::Slope { before, after, per_nm } => (removed[after] - removed[before]) * per_nm,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Feature {
+    wavelength_nm: f32,
+    index: Index,
+    centre: f32,
+    deviation: f32,
+}
+
+/// The bands that passed, each in its best transform. There may be none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    features: Vec<Feature>,
+    /// How many bands Boruta confirmed.
+    confirmed: usize,
+    /// Whether Boruta was given continuum-removed spectra.
+    retried: bool,
+}
+
+impl Selection {
+    /// The paper gives Boruta raw reflectance, in which differences of brightness can bury a
+    /// shallow absorption. If that leaves no band, it is given continuum-removed spectra.
+    pub fn of(lessons: &Lessons) -> Result<Selection, FitError> {
+        let attempt = |retried: bool| -> Result<Selection, FitError> {
+            let shape = (lessons.spectra.len(), lessons.window.bands.len());
+            let table = Array2::from_shape_fn(shape, |(row, band)| {
+                let Spectrum { reflectance, removed, .. } = lessons.spectra[row];
+                if retried { removed[band] } else { reflectance[band] }
+            });
+            let confirmed = boruta::confirm(table.view(), &lessons.scores)?;
+            let features = confirmed.iter().filter_map(|&band| screen(lessons, band)).collect();
+            Ok(Selection { features, confirmed: confirmed.len(), retried })
+        };
+        let raw = attempt(false)?;
+        // A second try is pointless if the screen would pass no band at all.
+        let hopeless = || (0..lessons.window.bands.len()).all(|b| screen(lessons, b).is_none());
+        if !raw.is_empty() || hopeless() { Ok(raw) } else { attempt(true) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.features.is_empty()
+    }
+
+    /// The chosen features of a spectrum, standardised.
+    pub fn features(&self, spectrum: &Spectrum) -> Vec<f32> {
+        self.features.iter().map(|f| (f.index.of(spectrum) - f.centre) / f.deviation).collect()
+    }
+}
+
+/// The band's transform that correlates best with the scores, if that is well enough.
+fn screen(lessons: &Lessons, band: usize) -> Option<Feature> {
+    let (level, wavelength_nm) =
+        (mean(lessons.scores.iter().copied()), lessons.window.wavelength_nm(band));
+    let spread = mean(lessons.scores.iter().map(|score| (score - level).powi(2))).sqrt();
+    let judge = |index: Index| {
+        let values: Vec<f64> = lessons.spectra.iter().map(|s| index.of(s).into()).collect();
+        let centre = mean(values.iter().copied());
+        let deviation = mean(values.iter().map(|value| (value - centre).powi(2))).sqrt();
+        let products = values.iter().zip(&lessons.scores).map(|(v, s)| (v - centre) * (s - level));
+        let r = (mean(products) / (deviation * spread)).abs();
+        let feature =
+            Feature { wavelength_nm, index, centre: centre as f32, deviation: deviation as f32 };
+        (feature.deviation > 0.0 && r > MIN_CORRELATION && p_value(r, values.len()) < MAX_P_VALUE)
+            .then_some((r, feature))
+    };
+    let passed = Index::both(lessons.window, band).into_iter().filter_map(judge);
+    passed.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, feature)| feature)
+}
+
+/// The two-sided t-test of a correlation. With no true correlation, asin r has a density in
+/// proportion to cos^(n − 3), which is summed by the midpoint rule.
+fn p_value(r: f64, count: usize) -> f64 {
+    const STEPS: u32 = 400;
+    let beyond = |from: f64| {
+        let step = (FRAC_PI_2 - from) / f64::from(STEPS);
+        let density = |i| (from + (f64::from(i) + 0.5) * step).cos().powi(count as i32 - 3);
+        step * (0..STEPS).map(density).sum::<f64>()
+    };
+    beyond(r.min(1.0).asin()) / beyond(0.0)
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |feature: &Feature| match feature.index {
+            Index::Removed { .. } => format!("{:.0} nm (CR)", feature.wavelength_nm),
+            Index::Slope { .. } => format!("{:.0} nm (CR-FD)", feature.wavelength_nm),
+        };
+        let (confirmed, passed) = (self.confirmed, self.features.len());
+        let source = if self.retried { " after continuum removal" } else { "" };
+        match passed {
+            0 => write!(
+                f,
+                "no band selected: Boruta confirmed {confirmed}{source}, and none has \
+                 |r| > {MIN_CORRELATION} with p < {MAX_P_VALUE}"
+            ),
+            _ => {
+                let names = self.features.iter().map(name).collect::<Vec<_>>().join(", ");
+                write!(
+                    f,
+                    "{passed} of the {confirmed} bands that Boruta confirmed{source}: {names}"
+                )
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn p_values_follow_students_t() {
+        // The two-sided 1% points of t with 10, 30 and 60 degrees of freedom.
+        for (t, freedom) in [(3.1693f64, 10), (2.7500, 30), (2.6603, 60)] {
+            let r = t / (t * t + freedom as f64).sqrt();
+            assert!((p_value(r, freedom + 2) - 0.01).abs() < 1e-5);
+        }
+    }
+}
