@@ -18,8 +18,10 @@ const MAX_TERMS: usize = 800;
 /// Fewer samples cannot show a direction.
 const MIN_FOR_ANISOTROPY: usize = 40;
 const MAX_ANISOTROPY: f64 = 5.0;
-/// The 95% point of χ² with two degrees of freedom: what a direction must gain in deviance.
-const ANISOTROPY_DEVIANCE: f64 = 5.99;
+/// What another shape, or a direction, must gain in deviance over the round exponential: very
+/// strong evidence on the scale of Kass and Raftery (1995). Soil is seldom as stationary as the
+/// likelihood assumes, and those variograms carry a local slope far into unsampled land.
+const STRONG_EVIDENCE: f64 = 10.0;
 /// Keeps the nugget's share between about 0.001 and 0.999.
 const MAX_LOGIT: f64 = 7.0;
 
@@ -49,16 +51,16 @@ pub(crate) fn fit(points: &[Point], values: &[f64]) -> Variogram {
     let noise = likelihood.trial(Shape::Exponential, [shortest, MAX_LOGIT, 0.0, 0.0]);
     let start = starts.map(|start| likelihood.trial(Shape::Exponential, start)).fold(noise, better);
     let rough = likelihood.descend(start, 2);
-    let others = [Shape::Spherical, Shape::Matern]
+    let if_evident = |simple: Trial, other: Trial| {
+        if other.deviance < simple.deviance - STRONG_EVIDENCE { other } else { simple }
+    };
+    let [spherical, smooth] = [Shape::Spherical, Shape::Matern]
         .map(|shape| likelihood.descend(likelihood.trial(shape, rough.parameters), 2));
-    let round = others.into_iter().fold(rough, better);
-    if points.len() >= MIN_FOR_ANISOTROPY {
-        let oval = likelihood.descend(round, 4);
-        if oval.deviance < round.deviance - ANISOTROPY_DEVIANCE {
-            return oval.variogram;
-        }
+    let round = if_evident(rough, better(spherical, smooth));
+    if points.len() < MIN_FOR_ANISOTROPY {
+        return round.variogram;
     }
-    round.variogram
+    if_evident(round, likelihood.descend(round, 4)).variogram
 }
 
 struct Likelihood {

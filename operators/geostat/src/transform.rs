@@ -20,6 +20,8 @@ struct Log {
     origin: f64,
     /// Nearer the origin than this the curve goes on as its tangent, so every value has a score.
     knee: f64,
+    /// The variance of all scores.
+    variance: f64,
 }
 
 impl Transform {
@@ -37,20 +39,20 @@ impl Transform {
         // The further the origin, the less the logarithm bends.
         let gaps =
             std::iter::successors(Some(nearest), |gap| Some(gap * 1.5 + 0.01 * (mean - least)));
-        let log =
-            gaps.take(40).map(|gap| Log { origin: least - gap, knee: gap / 4.0 }).find(|log| {
-                let scores: Vec<f64> =
-                    sorted.iter().map(|value| (value - log.origin).ln()).collect();
-                log.origin < least && skewness(&scores) >= MIN_SKEWNESS
-            });
+        let log = gaps.take(40).find_map(|gap| {
+            let origin = least - gap;
+            let scores: Vec<f64> = sorted.iter().map(|value| (value - origin).ln()).collect();
+            let log = Log { origin, knee: gap / 4.0, variance: moment(&scores, 2) };
+            (origin < least && skewness(&scores) >= MIN_SKEWNESS).then_some(log)
+        });
         Transform { log, floor }
     }
 
     /// A value's score. It rises with the value.
     pub fn forward(&self, value: f64) -> f64 {
         match self.log {
-            Some(Log { origin, knee }) if value - origin >= knee => (value - origin).ln(),
-            Some(Log { origin, knee }) => knee.ln() + (value - origin) / knee - 1.0,
+            Some(Log { origin, knee, .. }) if value - origin >= knee => (value - origin).ln(),
+            Some(Log { origin, knee, .. }) => knee.ln() + (value - origin) / knee - 1.0,
             None => value,
         }
     }
@@ -58,7 +60,7 @@ impl Transform {
     /// The value that has this score. Quantiles of scores become quantiles of values.
     pub fn back(&self, score: f64) -> f64 {
         let value = match self.log {
-            Some(Log { origin, knee }) => match score.exp() {
+            Some(Log { origin, knee, .. }) => match score.exp() {
                 distance if distance >= knee => origin + distance,
                 _ => origin + knee * (1.0 + score - knee.ln()),
             },
@@ -69,8 +71,11 @@ impl Transform {
 
     /// The mean of values whose scores are normal: exp(μ + σ²/2) after a logarithm.
     /// [`Transform::back`] of the mean score is their median, which is lower.
+    ///
+    /// σ² is held to the variance of all scores. Far from the samples a kriging variance can grow
+    /// well beyond that, and ignorance alone would paint a hot spot.
     pub fn mean(&self, mean_score: f64, variance: f64) -> f64 {
-        self.back(mean_score + self.log.map_or(0.0, |_| variance / 2.0))
+        self.back(mean_score + self.log.map_or(0.0, |log| variance.min(log.variance) / 2.0))
     }
 }
 
@@ -79,8 +84,11 @@ fn skewness(sorted: &[f64]) -> f64 {
     if sorted.first() == sorted.last() {
         return 0.0;
     }
-    let count = sorted.len() as f64;
-    let mean = sorted.iter().sum::<f64>() / count;
-    let moment = |power| sorted.iter().map(|value| (value - mean).powi(power)).sum::<f64>() / count;
-    moment(3) / moment(2).powf(1.5).max(f64::MIN_POSITIVE)
+    moment(sorted, 3) / moment(sorted, 2).powf(1.5).max(f64::MIN_POSITIVE)
+}
+
+fn moment(values: &[f64], power: i32) -> f64 {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    values.iter().map(|value| (value - mean).powi(power)).sum::<f64>() / count
 }

@@ -23,8 +23,13 @@ const FITTING_SHARE: f32 = 0.95;
 /// `progress` gets a stage's name and the share done, from 0 to 1. Work runs on the current rayon
 /// pool. The result depends neither on that pool's size nor on the order of the samples.
 pub fn fit(survey: &Survey, progress: &(dyn Fn(&str, f32) + Sync)) -> Result<MapModel, FitError> {
-    let samples = Samples::of(survey, MapRecipe::Map)?;
-    let folds = Folds::dealt(&samples.all)?;
+    let arrange = |recipe| {
+        let samples = Samples::of(survey, recipe)?;
+        Folds::dealt(&samples.all).map(|folds| (samples, folds))
+    };
+    // A scene so coarse that the samples share a few pixels must not stand in the way of kriging.
+    let (samples, folds) =
+        arrange(MapRecipe::Map).or_else(|error| arrange(MapRecipe::Kriging).map_err(|_| error))?;
     progress("fitting", 0.0);
     let bench = Bench::fit(&samples, &folds, &|done| progress("fitting", FITTING_SHARE * done))?;
     let trial = Trial::run(&samples, &bench, &folds)?;

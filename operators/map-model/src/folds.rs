@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
 use soilflow_geostat::Point;
+use soilflow_soil_model::MIN_GROUPS;
 
 use crate::survey::Sample;
 use crate::{FitError, quantile, seeded};
@@ -17,7 +18,7 @@ const SHARED_FOLDS: std::ops::RangeInclusive<usize> = 4..=6;
 /// the eighth neighbour: about a sixth of the spacing.
 const SPOT: (f64, usize) = (0.1, 8);
 /// The fewest independent samples that can be split again into inner folds.
-const MIN_GROUPS: usize = 8;
+const MIN_SEEN: usize = 8;
 
 /// Indices into the samples.
 #[derive(Clone, Debug)]
@@ -37,6 +38,12 @@ impl Folds {
     /// Random folds, since a map is read between its samples. Subsamples of a spot share a fold.
     pub fn dealt(samples: &[Sample]) -> Result<Folds, FitError> {
         let groups = groups(samples, spot_radius_m(samples));
+        let spots = BTreeSet::from_iter(&groups).len();
+        if spots < MIN_GROUPS {
+            return Err(FitError::Invalid(format!(
+                "the samples huddle in {spots} spots, and a map needs {MIN_GROUPS} to be judged"
+            )));
+        }
         let folds = deal(&groups, FOLDS);
         Folds::nest(groups, &folds)
     }
@@ -54,10 +61,10 @@ impl Folds {
         let shared = SHARED_FOLDS.contains(&splits.len());
         let nest = |split: Split| {
             let count = |rows: &[usize]| BTreeSet::from_iter(pick(&groups, rows)).len();
-            if count(&split.seen) < MIN_GROUPS {
+            if count(&split.seen) < MIN_SEEN {
                 return Err(FitError::Invalid(format!(
                     "without fold {}, {} samples are left that differ in place and spectrum, and \
-                     a fit needs {MIN_GROUPS}",
+                     a fit needs {MIN_SEEN}",
                     folds[split.unseen[0]],
                     count(&split.seen)
                 )));

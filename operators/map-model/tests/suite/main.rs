@@ -1,0 +1,8 @@
+//! The map model on real data, and on simulated farms whose truth is known.
+
+mod farm;
+mod kriged;
+mod mask;
+mod plan;
+mod real;
+mod scene;
