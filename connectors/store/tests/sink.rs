@@ -1,0 +1,141 @@
+//! The sink against a plain set of rows, and the upkeep of a table over many commits.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use arrow::array::AsArray;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use rand::seq::IteratorRandom;
+use rand::{Rng, SeedableRng};
+use soilflow_records::{Day, NodeId, Time};
+use soilflow_store::{Changes, DeltaLog, Sink, Storage};
+use soilflow_tables::{Observation, Table};
+
+/// A row that its `body` tells from all others. Without a day, it is resident.
+fn row(number: usize, node: &str, time: Option<Time>) -> Observation {
+    let (section, node_id, body) = ("rows".into(), Some(node.into()), number.to_string());
+    Observation { sequence: 0, epoch: 0, section, key: None, node_id, time, source: None, body }
+}
+
+fn commit(
+    sink: &mut Sink,
+    removed: &[Observation],
+    added: &[Observation],
+    whole_days: &BTreeSet<(NodeId, Day)>,
+) {
+    let batch = |rows: &[Observation]| Observation::batch(&rows.iter().collect::<Vec<_>>());
+    let changes =
+        Changes { removed: batch(removed), added: batch(added), whole_days, whole_resident: false };
+    let staged = sink.stage(&changes).unwrap();
+    sink.commit(staged, 0).unwrap();
+}
+
+fn live_files(storage: &Storage) -> Vec<PathBuf> {
+    let log = storage.block_on(DeltaLog::read(storage, &Observation::layout())).unwrap().unwrap();
+    log.files().iter().map(|file| Path::new("/").join(file.location.as_ref())).collect()
+}
+
+fn stored(storage: &Storage) -> Vec<String> {
+    let mut bodies = Vec::new();
+    for path in live_files(storage) {
+        for batch in ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap())
+            .unwrap()
+            .build()
+            .unwrap()
+        {
+            bodies.extend(
+                batch.unwrap()["body"].as_string::<i32>().iter().flatten().map(String::from),
+            );
+        }
+    }
+    bodies.sort();
+    bodies
+}
+
+#[test]
+fn any_changes_leave_the_rows_that_a_set_would_have() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::local(folder.path()).unwrap();
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+    let mut sink = Sink::open(&storage, &Observation::layout()).unwrap();
+    let mut expected: BTreeSet<Observation> = BTreeSet::new();
+    let mut numbers = 0..;
+    for step in 0..60 {
+        // Times at the very ends of days, on either side of a 32-day period's end.
+        let new_row = |number| {
+            let time =
+                Time(Day(random.random_range(30..35)).start().0 + random.random_range(-1..=1));
+            row(number, ["a", "b"][number % 2], random.random_bool(0.8).then_some(time))
+        };
+        let mut added: Vec<_> =
+            numbers.by_ref().take(if step == 0 { 4000 } else { 20 }).map(new_row).collect();
+        let whole_days: BTreeSet<_> = expected
+            .iter()
+            .filter_map(Table::node_day)
+            .choose_multiple(&mut random, step % 2)
+            .into_iter()
+            .collect();
+        let (mut replaced, others): (Vec<_>, Vec<_>) = expected
+            .iter()
+            .cloned()
+            .partition(|row| row.node_day().is_some_and(|day| whole_days.contains(&day)));
+        let removed = others.into_iter().choose_multiple(&mut random, step % 4);
+        expected.retain(|row| !removed.contains(row) && replaced.binary_search(row).is_err());
+        replaced.retain(|_| random.random_bool(0.99));
+        added.extend(replaced);
+        expected.extend(added.iter().cloned());
+
+        commit(&mut sink, &removed, &added, &whole_days);
+        if step % 10 == 9 {
+            sink = Sink::open(&storage, &Observation::layout()).unwrap();
+            let bodies: BTreeSet<_> = expected.iter().map(|row| row.body.clone()).collect();
+            assert_eq!(stored(&storage), Vec::from_iter(bodies), "step {step}");
+        }
+    }
+}
+
+#[test]
+fn vacuum_takes_old_orphans_and_leaves_live_files_and_those_that_a_query_may_be_reading() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::local(folder.path()).unwrap();
+    let mut sink = Sink::open(&storage, &Observation::layout()).unwrap();
+    let (kept, replaced) = (row(0, "a", Some(Day(0).start())), row(1, "a", Some(Day(100).start())));
+    commit(&mut sink, &[], &[kept, replaced.clone()], &BTreeSet::new());
+    let old_files = live_files(&storage);
+    let orphan = old_files[0].with_file_name("part-left-by-a-crash.parquet");
+    std::fs::copy(&old_files[0], &orphan).unwrap();
+    for path in old_files.iter().chain([&orphan]) {
+        File::open(path)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(86_400))
+            .unwrap();
+    }
+
+    commit(&mut sink, &[replaced], &[], &BTreeSet::new());
+    (2..400).for_each(|number| commit(&mut sink, &[], &[row(number, "a", None)], &BTreeSet::new()));
+    assert!(!orphan.exists() && old_files.iter().all(|path| path.exists()));
+    assert_eq!(stored(&storage).len(), 399);
+    assert!(live_files(&storage).len() < 10);
+}
+
+#[test]
+fn of_two_writers_the_second_cannot_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::local(folder.path()).unwrap();
+    let [mut first, mut second] =
+        [(); 2].map(|()| Sink::open(&storage, &Observation::layout()).unwrap());
+    commit(&mut first, &[], &[row(0, "a", None)], &BTreeSet::new());
+    let added = Observation::batch(&[&row(1, "a", None)]);
+    let changes = Changes {
+        removed: Observation::batch(&[]),
+        added,
+        whole_days: &BTreeSet::new(),
+        whole_resident: false,
+    };
+    assert!(second.commit(second.stage(&changes).unwrap(), 0).is_err());
+    assert_eq!(stored(&storage), ["0"]);
+}
