@@ -74,6 +74,8 @@ pub struct Folder {
 pub struct Found {
     /// Files that are new or changed.
     pub changed: BTreeSet<PathBuf>,
+    /// Files that are no longer there.
+    pub gone: Vec<PathBuf>,
     /// Folders that could not be listed, and why.
     pub unreadable: Vec<String>,
 }
@@ -143,6 +145,7 @@ impl Folder {
         }
         for path in gone {
             self.files.remove(&path);
+            found.gone.push(path);
         }
     }
 

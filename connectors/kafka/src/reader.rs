@@ -41,6 +41,7 @@ pub struct Gap {
 pub struct Reader {
     consumer: BaseConsumer,
     unreachable: String,
+    cluster: String,
     assigned: BTreeSet<(String, i32)>,
     offsets: BTreeMap<String, Offsets>,
     /// The ends that partitions had when they were assigned, until reading gets there.
@@ -66,6 +67,7 @@ impl Reader {
         Ok(Reader {
             consumer: crate::config(kafka, &defaults, &fixed)?.create().map_err(crate::refused)?,
             unreachable: crate::unreachable(kafka),
+            cluster: String::new(),
             assigned: BTreeSet::new(),
             offsets: BTreeMap::new(),
             backlog: BTreeMap::new(),
@@ -83,7 +85,9 @@ impl Reader {
     ) -> Result<Vec<Gap>> {
         let metadata =
             self.consumer.fetch_metadata(None, TIMEOUT).context(self.unreachable.clone())?;
-        let cluster = self.cluster();
+        if self.assigned.is_empty() {
+            self.cluster = self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default();
+        }
         let mut gaps = Vec::new();
         let mut new = TopicPartitionList::new();
         for topic in
@@ -91,7 +95,7 @@ impl Reader {
         {
             let name = topic.name();
             let offsets =
-                self.offsets.entry(name.to_string()).or_insert_with(|| stored(&cluster, name));
+                self.offsets.entry(name.to_string()).or_insert_with(|| stored(&self.cluster, name));
             for partition in topic.partitions().iter().map(|partition| partition.id()) {
                 if !self.assigned.insert((name.to_string(), partition)) {
                     continue;
@@ -128,8 +132,8 @@ impl Reader {
     }
 
     /// The id of the cluster, once [`Reader::assign`] has reached it.
-    pub fn cluster(&self) -> String {
-        self.consumer.client().fetch_cluster_id(Duration::ZERO).unwrap_or_default()
+    pub fn cluster(&self) -> &str {
+        &self.cluster
     }
 
     /// The next message, if one comes in time. After an error, connect again.

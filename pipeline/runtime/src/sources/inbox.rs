@@ -111,6 +111,9 @@ pub(super) fn read(feed: &Feed, mut positions: BTreeMap<String, Position>) -> Re
         for (index, (kind, folder)) in folders.iter_mut().enumerate() {
             let found = folder.poll();
             report_unreadable(feed, found.unreadable, &mut told)?;
+            for path in &found.gone {
+                positions.remove(&feed.farm.name_of(path));
+            }
             let main = |path: PathBuf| {
                 recording(&path).filter(|_| *kind == Kind::Chirps).map_or(path, |[meta, _]| meta)
             };
@@ -240,11 +243,14 @@ impl Reader<'_> {
                 return Ok(false);
             }
             Ok(contents) => {
-                position.delivery = Digest::of(
+                let digest = Digest::of(
                     &contents.iter().map(|bytes| Digest::of_bytes(bytes)).collect::<Vec<_>>(),
                 );
-                arrival.decoder.origin.delivery = position.delivery;
-                decode_whole(&arrival, contents, delivery);
+                // A file that was only touched, as by restoring a backup, must not undo its retraction.
+                if std::mem::replace(&mut position.delivery, digest) != digest {
+                    arrival.decoder.origin.delivery = digest;
+                    decode_whole(&arrival, contents, delivery);
+                }
             }
             Err(reason) => arrival.decoder.reject(reason, delivery),
         }

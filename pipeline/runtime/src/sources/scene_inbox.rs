@@ -30,6 +30,8 @@ pub(super) struct Position {
     rejected_under: Option<Vec<String>>,
     source: String,
     scenes: Vec<String>,
+    /// Of what its scenes and rejects said.
+    outcome: Digest,
 }
 
 pub(super) fn read(feed: &Feed, mut positions: BTreeMap<String, Position>) -> Result<()> {
@@ -88,6 +90,7 @@ fn describe(feed: &Feed, settings: &Settings, folder: &Folder, bundle: &Bundle) 
         rejected_under: None,
         source: format!("inbox/scenes/{name}"),
         scenes: Vec::new(),
+        outcome: Digest::default(),
     }
 }
 
@@ -139,9 +142,37 @@ fn inspect(
         position.rejected_under = Some(settings.scenes.roots.clone());
     }
 
-    // The same pixels, read before their metadata or mask had come, are not another scene.
-    // A main file that has itself been replaced is one, and what it gave before stays.
-    let earlier_mains: BTreeSet<&String> = position.files.keys().chain([&main]).collect();
+    position.outcome = Digest::of(&delivery.items.iter().map(content).collect::<Vec<_>>());
+    // Files that were only touched, as by restoring a backup, must not undo their retraction.
+    if let Some(known) = positions.get(&main).filter(|known| known.outcome == position.outcome) {
+        position.scenes.clone_from(&known.scenes);
+        delivery.items.clear();
+    } else {
+        let withdrawals = supersede(&main, &mut position, positions, &mut delivery)?;
+        delivery.items.splice(..0, withdrawals);
+    }
+    delivery.set_position(format!("{KEY}{main}"), &position)?;
+    positions.insert(main, position);
+    feed.send(&mut delivery).map(Ok)
+}
+
+fn content(item: &Item) -> Option<Digest> {
+    match item {
+        Item::Scene(_, _, Change::Assert { value, .. }) => Some(value.digest()),
+        Item::Reject(_, reason) => Some(Digest::of(reason)),
+        _ => None,
+    }
+}
+
+/// Withdraws what a bundle's files gave before their metadata or mask had come: those pixels are
+/// not another scene. A main file that has itself been replaced is one, and what it gave stays.
+fn supersede(
+    main: &String,
+    position: &mut Position,
+    positions: &mut BTreeMap<String, Position>,
+    delivery: &mut Delivery,
+) -> Result<Vec<Item>> {
+    let earlier_mains: BTreeSet<&String> = position.files.keys().chain([main]).collect();
     let mut withdrawals = Vec::new();
     let mut kept = Vec::new();
     for earlier_main in earlier_mains {
@@ -150,7 +181,7 @@ fn inspect(
             continue;
         }
         if position.scenes.is_empty() {
-            kept.extend(earlier.scenes.iter().filter(|_| *earlier_main == main).cloned());
+            kept.extend(earlier.scenes.iter().filter(|_| earlier_main == main).cloned());
             continue;
         }
         let origin = Origin { source: earlier.source.as_str().into(), delivery: Digest::default() };
@@ -160,8 +191,5 @@ fn inspect(
         delivery.set_position(format!("{KEY}{earlier_main}"), earlier)?;
     }
     position.scenes.extend(kept);
-    delivery.items.splice(..0, withdrawals);
-    delivery.set_position(format!("{KEY}{main}"), &position)?;
-    positions.insert(main, position);
-    feed.send(&mut delivery).map(Ok)
+    Ok(withdrawals)
 }

@@ -1,6 +1,6 @@
 //! Searching STAC APIs for new scenes of the farm's fields.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -28,13 +28,14 @@ pub(super) struct Position {
 pub(super) fn read(feed: &Feed, mut positions: BTreeMap<String, Position>) -> Result<()> {
     // When each search is next due, for the settings and fields that it last ran with.
     let mut due: BTreeMap<usize, Instant> = BTreeMap::new();
+    let mut taken = BTreeSet::new();
     let mut config = feed.config();
     loop {
         for (index, search) in config.settings.scenes.searches.iter().enumerate() {
             if config.fields.is_empty() || due.get(&index).is_some_and(|at| *at > Instant::now()) {
                 continue;
             }
-            let wait = match poll(feed, &config, search, &mut positions)? {
+            let wait = match poll(feed, &config, search, &mut positions, &mut taken)? {
                 Ok(()) => search.every,
                 Err(cause) => feed.trouble(cause).map(|()| search.every.min(RETRY))?,
             };
@@ -53,14 +54,16 @@ pub(super) fn read(feed: &Feed, mut positions: BTreeMap<String, Position>) -> Re
     }
 }
 
-/// The inner error is a fault that may pass. The position moves only once every item is taken in.
+/// The inner error is a fault that may pass. The position moves only once every item is taken in;
+/// until then `taken` keeps those that are from being taken again.
 fn poll(
     feed: &Feed,
     config: &Config,
     search: &Search,
     positions: &mut BTreeMap<String, Position>,
+    taken: &mut BTreeSet<Digest>,
 ) -> Result<Result<(), String>> {
-    let name = Digest::of(&(&search.url, &search.collection)).to_string();
+    let name = Digest::of(search).to_string();
     let settings = Digest::of(&config.settings.scenes.roots);
     let known = positions.get(&name).filter(|position| position.settings == settings);
     let now = feed.options.now();
@@ -75,28 +78,33 @@ fn poll(
     };
     let mut delivery = Delivery::default();
     let mut fault = None;
-    for (id, json) in items {
+    let mark = |json: &[u8]| Digest::of(&(settings, Digest::of_bytes(json)));
+    for (id, json) in &items {
+        if taken.contains(&mark(json)) {
+            continue;
+        }
         let decoder = Decoder {
             origin: Origin {
                 source: format!("{}/{id}", search.collection).into(),
-                delivery: Digest::of_bytes(&json),
+                delivery: Digest::of_bytes(json),
             },
             place: Place {
                 source: format!("search for {}", search.collection),
                 position: format!("item {id}"),
             },
-            context: file_context(&id, config.settings.mapping(Kind::Scenes, Some(&id), None), now),
+            context: file_context(id, config.settings.mapping(Kind::Scenes, Some(id), None), now),
         };
-        if let Err(cause) =
-            decoder.scenes(SceneInput::Item(&json), &feed.farm, &config.settings, &mut delivery)
-        {
-            fault = Some(format!("{id}: {cause}"));
-            break;
+        match decoder.scenes(SceneInput::Item(json), &feed.farm, &config.settings, &mut delivery) {
+            Ok(_) => taken.extend([mark(json)]),
+            Err(cause) => fault = Some(format!("{id}: {cause}")),
         }
         feed.send(&mut delivery)?;
     }
     if let Some(cause) = fault {
         return Ok(Err(cause));
+    }
+    for (_, json) in &items {
+        taken.remove(&mark(json));
     }
     let position = Position { settings, search: next };
     delivery.set_position(format!("{KEY}{name}"), &position)?;
