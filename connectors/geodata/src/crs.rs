@@ -83,12 +83,17 @@ fn apply(transform: &CoordTransform, point: Coord) -> Option<Coord> {
     (x[0].is_finite() && y[0].is_finite()).then_some(Coord { x: x[0], y: y[0] })
 }
 
+/// The EPSG code of the UTM zone of a place in degrees.
+pub(crate) fn utm_zone(place: Coord) -> u32 {
+    ((place.x + 180.0) / 6.0) as u32 % 60 + if place.y < 0.0 { 32701 } else { 32601 }
+}
+
 pub(crate) fn swapped(Coord { x, y }: Coord) -> String {
     format!("latitude and longitude look swapped in ({x}, {y}): longitude comes first")
 }
 
 /// Reads a CRS without GDAL's general parser, which also takes file names and URLs.
-fn parse(crs: &str) -> Result<SpatialRef, String> {
+pub(crate) fn parse(crs: &str) -> Result<SpatialRef, String> {
     setup::init();
     let text = crs.trim();
     let upper = text.to_ascii_uppercase();

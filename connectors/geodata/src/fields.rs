@@ -29,10 +29,30 @@ pub fn fields(path: &Path) -> Result<Vec<Field>, FieldsError> {
     read(path).map_err(FieldsError)
 }
 
-fn read(path: &Path) -> Result<Vec<Field>, String> {
+/// Reads each feature's polygons, with the value of one of its attributes.
+pub fn labelled_areas(
+    path: &Path,
+    label: &str,
+) -> Result<Vec<(String, MultiPolygon)>, FieldsError> {
+    let mut areas = Vec::new();
+    let read = for_each_feature(path, |number, feature, projection| {
+        let value =
+            attribute(feature, label).ok_or_else(|| format!("feature {number} has no {label}"))?;
+        let mut boundary = MultiPolygon::new(Vec::new());
+        add_polygons(&mut boundary, feature, projection)
+            .map_err(|reason| format!("feature {number}: {reason}"))?;
+        areas.push((value, boundary));
+        Ok(())
+    });
+    read.map(|()| areas).map_err(FieldsError)
+}
+
+/// Visits the features, which are numbered from 1.
+fn for_each_feature(
+    path: &Path,
+    mut visit: impl FnMut(usize, &Feature, &Projection) -> Result<(), String>,
+) -> Result<(), String> {
     let dataset = open(path)?;
-    let mut fields: Vec<Field> = Vec::new();
-    let mut seen: BTreeMap<String, (usize, bool)> = BTreeMap::new();
     let mut number = 0;
     // A GeoPackage may also hold plain tables, such as the styles that QGIS saves.
     for mut layer in dataset.layers().filter(|layer| layer.defn().geom_fields().next().is_some()) {
@@ -43,29 +63,37 @@ fn read(path: &Path) -> Result<Vec<Field>, String> {
             .and_then(Projection::of);
         for feature in layer.features() {
             number += 1;
-            let projection = projection.as_ref().map_err(String::clone)?;
-            let name = ["field_id", "id", "name"].iter().find_map(|key| attribute(&feature, key));
-            let named = name.is_some();
-            let field_id = name.unwrap_or_else(|| number.to_string());
-            let index = match seen.entry(field_id.clone()) {
-                Entry::Occupied(entry) if named && entry.get().1 => entry.get().0,
-                Entry::Occupied(_) => {
-                    return Err(format!(
-                        "feature {field_id} has no name, and another is named {field_id:?}: \
-                         give each a field_id"
-                    ));
-                }
-                Entry::Vacant(entry) => {
-                    let boundary = MultiPolygon::new(Vec::new());
-                    fields.push(Field { field_id, crop: None, land_use: None, boundary });
-                    entry.insert((fields.len() - 1, named)).0
-                }
-            };
-            let field = &mut fields[index];
-            extend(field, &feature, projection)
-                .map_err(|reason| format!("field {:?}: {reason}", field.field_id))?;
+            visit(number, &feature, projection.as_ref().map_err(String::clone)?)?;
         }
     }
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<Field>, String> {
+    let mut fields: Vec<Field> = Vec::new();
+    let mut seen: BTreeMap<String, (usize, bool)> = BTreeMap::new();
+    for_each_feature(path, |number, feature, projection| {
+        let name = ["field_id", "id", "name"].iter().find_map(|key| attribute(feature, key));
+        let named = name.is_some();
+        let field_id = name.unwrap_or_else(|| number.to_string());
+        let index = match seen.entry(field_id.clone()) {
+            Entry::Occupied(entry) if named && entry.get().1 => entry.get().0,
+            Entry::Occupied(_) => {
+                return Err(format!(
+                    "feature {field_id} has no name, and another is named {field_id:?}: \
+                     give each a field_id"
+                ));
+            }
+            Entry::Vacant(entry) => {
+                let boundary = MultiPolygon::new(Vec::new());
+                fields.push(Field { field_id, crop: None, land_use: None, boundary });
+                entry.insert((fields.len() - 1, named)).0
+            }
+        };
+        let field = &mut fields[index];
+        extend(field, feature, projection)
+            .map_err(|reason| format!("field {:?}: {reason}", field.field_id))
+    })?;
     Ok(fields)
 }
 
@@ -128,6 +156,14 @@ fn extend(field: &mut Field, feature: &Feature, projection: &Projection) -> Resu
             _ => {}
         }
     }
+    add_polygons(&mut field.boundary, feature, projection)
+}
+
+fn add_polygons(
+    boundary: &mut MultiPolygon,
+    feature: &Feature,
+    projection: &Projection,
+) -> Result<(), String> {
     let shape = feature.geometry().filter(|shape| !shape.is_empty());
     let mut shape = shape.ok_or("it has no geometry")?.clone();
     shape.flatten_to_2d();
@@ -143,7 +179,7 @@ fn extend(field: &mut Field, feature: &Feature, projection: &Projection) -> Resu
                 Err(format!("it lies at latitude {:.1}: is the CRS right?", degrees.y))
             }
         })?;
-        join(&mut field.boundary, polygon)?;
+        join(boundary, polygon)?;
     }
     Ok(())
 }

@@ -29,19 +29,35 @@ impl Grid {
         (!unset && finite && grid.pixel_area() > 0.0).then_some(grid)
     }
 
+    /// An unbounded lattice of square cells, with a corner at the CRS's origin.
+    pub(crate) fn north_up(side: f64) -> Grid {
+        Grid { transform: [0.0, side, 0.0, 0.0, 0.0, -side].map(real), width: 0, height: 0 }
+    }
+
+    /// A rectangle of this grid's lattice, which may reach beyond the raster.
+    pub(crate) fn window(&self, corner: Coord, width: usize, height: usize) -> Grid {
+        let (origin, mut transform) = (self.map_of(corner), self.transform);
+        (transform[0], transform[3]) = (real(origin.x), real(origin.y));
+        Grid { transform, width, height }
+    }
+
+    pub(crate) fn transform(&self) -> [f64; 6] {
+        self.transform.map(|term| term.0)
+    }
+
     /// In the CRS's units.
     pub(crate) fn pixel_area(&self) -> f64 {
-        let [_, a, b, _, c, d] = self.transform.map(|term| term.0);
+        let [_, a, b, _, c, d] = self.transform();
         (a * d - b * c).abs()
     }
 
     pub(crate) fn map_of(&self, pixel: Coord) -> Coord {
-        let [x, a, b, y, c, d] = self.transform.map(|term| term.0);
+        let [x, a, b, y, c, d] = self.transform();
         Coord { x: x + a * pixel.x + b * pixel.y, y: y + c * pixel.x + d * pixel.y }
     }
 
     pub(crate) fn pixel_of(&self, map: Coord) -> Coord {
-        let [x, a, b, y, c, d] = self.transform.map(|term| term.0);
+        let [x, a, b, y, c, d] = self.transform();
         let (east, north, determinant) = (map.x - x, map.y - y, a * d - b * c);
         Coord { x: (d * east - b * north) / determinant, y: (a * north - c * east) / determinant }
     }

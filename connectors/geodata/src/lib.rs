@@ -1,4 +1,4 @@
-//! Field boundaries and scenes, through GDAL.
+//! Field boundaries, scenes and maps, through GDAL.
 //!
 //! A scene goes through three steps: [`bundles`] groups its files, [`inspect`] checks them and
 //! gives a [`Scene`], and [`read`] cuts the reflectance of an [`Area`] from it. [`search`] finds
@@ -18,6 +18,8 @@ mod grid;
 mod hints;
 mod inspect;
 mod intake;
+mod map_grid;
+mod map_layer;
 mod metadata;
 mod names;
 mod paging;
@@ -39,8 +41,10 @@ mod write;
 pub use bundle::{Bundle, bundles, companions};
 pub use crs::to_lon_lat;
 pub use error::SceneError;
-pub use fields::{FieldsError, fields};
+pub use fields::{FieldsError, fields, labelled_areas};
 pub use inspect::{inspect, inspect_item};
+pub use map_grid::{MapGrid, Tile};
+pub use map_layer::MapLayer;
 pub use read::{Area, Cutout, read};
 pub use scene::{Access, Scene};
 pub use search::{FoundItem, SearchPosition, search};

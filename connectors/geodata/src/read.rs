@@ -47,16 +47,21 @@ pub struct Cutout {
 /// Decoded blocks are cached, so reading neighbouring areas one after another is quickest.
 pub fn read(scene: &Scene, area: &Area, access: &Access) -> Result<Option<Cutout>> {
     let Some(window) = window(scene, area)? else { return Ok(None) };
-    let recipe = &scene.recipe;
-    let patch = pool::with_rasters(recipe, access, |rasters| {
-        let mut usable = window.inside.clone();
-        apply_masks(recipe, rasters, &window, &mut usable)?;
-        let mut reflectance = stored_values(recipe, rasters, &window, &usable)?;
-        convert(&recipe.layers, &mut reflectance, &mut usable);
-        Ok(Patch { height: window.height, width: window.width, reflectance, usable })
-    })?;
+    let patch = patch(scene, &window, access)?;
     let Window { stride, share_in_scene, .. } = window;
     Ok(Some(Cutout { patch, inside: window.count(), stride, share_in_scene }))
+}
+
+/// The pixels of a window. Those beyond the scene's edge are not usable.
+pub(crate) fn patch(scene: &Scene, window: &Window, access: &Access) -> Result<Patch> {
+    let recipe = &scene.recipe;
+    pool::with_rasters(recipe, access, |rasters| {
+        let mut usable = window.inside.clone();
+        apply_masks(recipe, rasters, window, &mut usable)?;
+        let mut reflectance = stored_values(recipe, rasters, window, &usable)?;
+        convert(&recipe.layers, &mut reflectance, &mut usable);
+        Ok(Patch { height: window.height, width: window.width, reflectance, usable })
+    })
 }
 
 fn window(scene: &Scene, area: &Area) -> Result<Option<Window>> {

@@ -36,6 +36,18 @@ impl Window {
         Some(window)
     }
 
+    /// A square of pixels from a corner, with none of them in the area yet.
+    pub(crate) fn square(corner: Coord, side: usize) -> Window {
+        let (first, inside) = (corner + Coord { x: 0.5, y: 0.5 }, vec![false; side * side]);
+        Window { first, stride: 1, width: side, height: side, inside, share_in_scene: 1.0 }
+    }
+
+    /// With the pixels of a shape added to the area.
+    pub(crate) fn filled(mut self, shape: &MultiPolygon) -> Window {
+        shape.iter().for_each(|polygon| self.fill(polygon));
+        self
+    }
+
     /// The pixels whose centres are in a shape given in pixel coordinates, thinned to `max_pixels`.
     pub(crate) fn over(shape: &MultiPolygon, max_pixels: usize, grid: &Grid) -> Option<Window> {
         let bounds = shape.bounding_rect()?;
@@ -51,8 +63,8 @@ impl Window {
         let (width, height) = (columns.div_ceil(stride), rows.div_ceil(stride));
         let first = Coord { x: column as f64 + 0.5, y: row as f64 + 0.5 };
         let inside = vec![false; width * height];
-        let mut window = Window { first, stride, width, height, inside, share_in_scene: 1.0 };
-        shape.iter().for_each(|polygon| window.fill(polygon));
+        let mut window =
+            Window { first, stride, width, height, inside, share_in_scene: 1.0 }.filled(shape);
         if window.count() == 0 {
             window = Window::around(shape.interior_point()?.0, 1, grid)?;
         }

@@ -9,7 +9,7 @@ use gdal::{Dataset, DriverManager, Metadata};
 use geo::Coord;
 use soilflow_records::{Band, LonLat, Time, real};
 
-use crate::crs::Projection;
+use crate::crs::{Projection, utm_zone};
 use crate::error::{Result, SceneError, reject};
 use crate::setup;
 
@@ -46,8 +46,7 @@ pub fn write_scene(
         SceneError::invalid(format!("{} cannot be written: {cause}", path.display()))
     };
     let gdal_failed = |error: GdalError| failed(setup::cause(&error));
-    let zone = ((origin.lon.0 + 180.0) / 6.0) as u32 % 60 + 1;
-    let epsg = zone + if origin.lat.0 < 0.0 { 32700 } else { 32600 };
+    let epsg = utm_zone(origin.point().0);
     let projection = Projection::named(&format!("EPSG:{epsg}")).map_err(failed)?;
     let Some(corner) = projection.to_map(origin.point().0).filter(|_| pixel_m > 0.0) else {
         reject!("a scene needs a corner on the Earth and a pixel size above 0");
