@@ -8,7 +8,8 @@ demo: setup
 install: setup
 	cargo install --locked --path jobs
 
-test: setup
+test:
+	@scripts/setup gdal-bin
 	scripts/test
 
 lint: setup

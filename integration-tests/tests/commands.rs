@@ -32,6 +32,8 @@ fn the_examples_in_a_new_farm_toml_are_valid() {
 fn invalid_settings_with_no_good_version_before_them_stop_the_run() {
     let farm = Farm::new("[[alerts]]\nname = 'dry'\nproperty = 'moisture'\nbellow = 0.2\n");
     assert_has(&farm.fails(&["run", "--once"]), "farm.toml: line 4: unknown field `bellow`");
+    farm.write("farm.toml", "[[alerts]]\nname = 'dry'\nproperty = 'moistrue'\nbelow = 0.2\n");
+    assert_has(&farm.fails(&["run", "--once"]), "\"moistrue\" is not a property");
 }
 
 #[test]
@@ -81,7 +83,11 @@ fn the_demo_has_a_history_an_alert_and_estimates_for_a_field_without_samples() {
     wait_until("the scenes give estimates", || {
         farm.count("latest WHERE field_id = 'south-3' AND property = 'k'") == 1
     });
+    wait_until("the hot spot is mapped", || {
+        farm.count("field_estimates WHERE field_id = 'south-3' AND area_over_limit_ha > 0") == 1
+    });
     let printed = live.stop();
+    assert_has(&printed, "ALERT  lead: south-2");
     assert!(farm.count("readings WHERE method = 'lab'") > 6 * 72);
     assert_eq!(farm.rejects(), "");
     let queries: Vec<_> = printed.lines().filter_map(|line| line.split('"').nth(1)).collect();

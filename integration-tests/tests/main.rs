@@ -9,6 +9,7 @@ mod commands;
 mod determinism;
 mod inbox;
 mod kafka;
+mod lead;
 mod nodes;
 mod real_data;
 mod revisions;

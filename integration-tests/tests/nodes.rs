@@ -125,7 +125,7 @@ fn a_value_that_hovers_makes_one_episode_and_it_is_printed() {
         .map(|(at, value)| format!("n,{},{value}\n", hour(at)))
         .collect();
     farm.write("inbox/probes/a.csv", format!("{PROBE_HEADER}{rows}"));
-    assert_has(&farm.run(), "ALERT  dry: n: moisture 0.190");
+    assert_has(&farm.run(), "ALERT  dry: n: moisture 0.190 m3/m3 (measured), below 0.2");
     assert!(!farm.run().contains("ALERT"));
 
     farm.write("inbox/probes/b.csv", format!("{PROBE_HEADER}n,{},0.24\n", hour(26)));

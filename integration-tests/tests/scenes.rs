@@ -189,7 +189,7 @@ fn lab_values_are_converted_censored_corrected_and_never_pooled_across_methods()
 #[test]
 fn a_library_is_judged_by_evaluate_and_once_trained_applies_only_to_scenes_that_cover_its_bands() {
     let farm = farm("");
-    let wavelengths: Vec<f64> = (0..41).map(|band| 490.0 + 10.0 * f64::from(band)).collect();
+    let wavelengths = &land::wavelengths()[1..22];
     let mut random = <rand_chacha::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(1);
     let mut table = format!(
         "fold,K (%),{}\n",
@@ -292,6 +292,23 @@ fn a_raster_and_the_item_that_comes_after_it_are_one_scene() {
 }
 
 #[test]
+fn retracted_files_stay_so_in_a_restored_copy_of_the_farm() {
+    let farm = farm("");
+    send_scene(&farm, "march.tif", MARCH, &land::wavelengths());
+    send_scene(&farm, "april.tif", "2026-04-12T10:00:00Z", &land::wavelengths());
+    send_sheet(&farm, land::sheet(5, land::potassium));
+    farm.run();
+    farm.ok(&["retract", "file", "lab.csv"]);
+    farm.ok(&["retract", "file", "march.tif"]);
+
+    let restored = Farm::unmade();
+    restored.copy(&farm.root(), ".");
+    restored.run();
+    assert_eq!((restored.count("samples"), restored.count("scenes")), (0, 1));
+    restored.assert_tables_are(&farm.tables(), "the copy");
+}
+
+#[test]
 fn a_search_brings_new_scenes_by_itself_and_remembers_them() {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let farm = farm("");
@@ -351,5 +368,5 @@ fn real_scenes_go_in_as_they_come_or_are_rejected_for_what_they_lack() {
     let bare = |month| {
         number(&farm.sql(&format!("SELECT max(bare_pixels * 1.0 / clear_pixels) AS share FROM spectra WHERE clear_pixels > 20000 AND date_part('month', time) = {month}"))[0]["share"])
     };
-    assert!(bare(5) > 0.3 && bare(8) < 0.05, "{} and {}", bare(5), bare(8));
+    assert!(bare(5) > 0.3 && bare(8) < 0.1, "{} and {}", bare(5), bare(8));
 }

@@ -74,25 +74,33 @@ pub fn report(event: Event) {
 fn place(alert: &Alert) -> String {
     let mut place = alert.subject.to_string();
     place.extend(alert.depth_cm.map(|depth| format!(" at {depth} cm")));
-    place.extend(alert.field_id.iter().map(|field| format!(" in {field}")));
+    place.extend(
+        alert
+            .field_id
+            .iter()
+            .filter(|_| alert.node_id.is_some())
+            .map(|field| format!(" in {field}")),
+    );
     place
 }
 
 fn describe_alert(alert: &Alert) -> String {
-    let Alert { rule, property, started_at, fired_at, value, threshold, .. } = alert;
-    let place = place(alert);
-    let side = if value < threshold { "below" } else { "above" };
-    match alert.resolved_at {
-        None => {
-            let unit = unit_of(property);
-            format!(
-                "ALERT  {rule}: {place}: {property} {value:.3} {unit} at {fired_at}, {side} {threshold} since {started_at}"
-            )
-        }
-        Some(resolved_at) => format!(
-            "over   {rule}: {place}: {property} was {side} {threshold} from {started_at} to {resolved_at}"
-        ),
+    let Alert { rule, property, value, direction, threshold, basis, .. } = alert;
+    let (place, unit) = (place(alert), unit_of(property));
+    let since = alert.started_at.map(|time| format!(" since {time}")).unwrap_or_default();
+    if let Some(resolved_at) = alert.resolved_at {
+        return format!(
+            "over   {rule}: {place}: {property} was {direction} {threshold}{since}, until {resolved_at}"
+        );
     }
+    let decimals = if value.abs() < 10.0 { 3 } else { 0 };
+    let mut line = format!(
+        "ALERT  {rule}: {place}: {property} {value:.decimals$} {unit} ({basis}), {direction} {threshold}{since}"
+    );
+    line.extend(alert.sample_id.iter().map(|sample| format!(", in sample {sample}")));
+    line.extend(alert.probability.map(|chance| format!(", with probability {chance:.2}")));
+    line.extend(alert.area_ha.map(|area| format!(", on about {area:.2} ha")));
+    line
 }
 
 /// Prints what a run did.

@@ -28,7 +28,7 @@ pub use blends::{LabelledBlend, blends};
 pub use hyperview::hyperview;
 pub use input::{Context, Reject};
 pub use installations::installations;
-pub use lab::{Sheet, lab_sheet, property_of};
+pub use lab::{Sheet, lab_sheet, property_named, property_of};
 pub use library::library;
 pub use node_rows::{Bookmark, Rows, node_rows};
 pub use sigmf::{capture, sigmf_meta};

@@ -48,7 +48,7 @@ pub struct DataFile {
     pub size: u64,
     /// Its number of rows.
     pub rows: usize,
-    /// Bounds on its rows' times. `None` in a file of rows without one.
+    /// Bounds on its rows' times. `None` in a file of rows that have no node-day.
     pub times: Option<RangeInclusive<Time>>,
     pub(crate) section: Option<String>,
 }
@@ -72,7 +72,8 @@ impl<'a> Keys<'a> {
 
     pub fn get(&self, row: usize) -> Option<(&'a str, Time)> {
         let (nodes, times) = self.0?;
-        times.is_valid(row).then(|| (nodes.value(row), Time(times.value(row))))
+        (nodes.is_valid(row) && times.is_valid(row))
+            .then(|| (nodes.value(row), Time(times.value(row))))
     }
 }
 
@@ -115,9 +116,9 @@ impl DataFile {
         let mut stats =
             json!({"numRecords": self.rows, "minValues": {}, "maxValues": {}, "nullCount": {}});
         if let Some((_, column)) = layout.node_and_time {
-            stats["nullCount"][column] = json!(if self.times.is_some() { 0 } else { self.rows });
             let text = |time: &Time| json!(time.to_utc().format("%FT%T%.3fZ").to_string());
             if let Some(times) = &self.times {
+                stats["nullCount"][column] = json!(0);
                 stats["minValues"][column] = text(times.start());
                 // Rounded up, for readers that do not allow for Delta's rounding down.
                 stats["maxValues"][column] = text(&Time(times.end().0 + 999));

@@ -11,7 +11,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// The tables that must not depend on how the input came.
-const DERIVED: [&str; 10] = [
+const DERIVED: [&str; 11] = [
+    "maps",
     "phases",
     "readings",
     "node_estimates",

@@ -40,7 +40,7 @@ impl Demo {
         let nodes: Vec<_> = (0..NODES).map(|index| Node::new(index, 0, index % 2 == 0)).collect();
         if is_new {
             console::say(&format!(
-                "Making a simulated farm in {dir}: six fields, six nodes, two scenes and a lab sheet."
+                "Making a simulated farm in {dir}: six fields, six nodes, two scenes, a lab sheet and a lead hot spot."
             ));
             make(&farm, &nodes)?;
         }
@@ -49,7 +49,8 @@ impl Demo {
              The irrigation at sim-000 is about to fail. While you wait, try these in another terminal:\n\n  \
              soilflow --farm {dir} sql \"SELECT node_id, field_id, time, value, low, high FROM latest WHERE property = 'moisture'\"\n  \
              soilflow --farm {dir} sql \"SELECT field_id, property, value, low, high, unit, basis FROM latest WHERE node_id IS NULL ORDER BY 1, 2\"\n  \
-             soilflow --farm {dir} sql \"SELECT rule, subject, started_at, resolved_at FROM alerts\"\n"
+             soilflow --farm {dir} sql \"SELECT rule, subject, basis, value, threshold, started_at, resolved_at FROM alerts\"\n  \
+             soilflow --farm {dir} sql \"SELECT property, layer, path FROM maps\"\n"
         ));
         let outlet = Outlet::farm(&farm)?;
         std::thread::spawn(move || {

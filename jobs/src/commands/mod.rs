@@ -1,21 +1,26 @@
 //! One module for each command.
 
 mod demo;
+mod export;
 mod init;
+mod library;
+mod mask;
 mod node;
 mod retract;
 mod run;
 mod send;
 mod simulate;
-mod soil;
+mod soil_evaluate;
+mod soil_train;
 mod sql;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
-use soilflow_records::Time;
+use soilflow_records::{Kind, Time};
 use soilflow_runtime::{Farm, Request};
+use soilflow_settings::Mapping;
 
 use crate::console;
 
@@ -40,6 +45,9 @@ pub enum Command {
     /// Judge a model on your own data
     #[command(subcommand)]
     Evaluate(Evaluate),
+    /// Write files for other tools
+    #[command(subcommand)]
+    Export(export::Export),
     /// Put simulated chirps and VNIR rows on the farm's input
     Simulate(simulate::Simulate),
 }
@@ -49,7 +57,9 @@ pub enum Train {
     /// The model for buried nodes, from a table of lab blends
     Node(node::Train),
     /// A model for scenes, from a spectral library
-    Soil(soil::Train),
+    Soil(soil_train::Train),
+    /// The mask of bare soil, from labelled polygons
+    Mask(mask::Train),
 }
 
 #[derive(Subcommand)]
@@ -57,7 +67,7 @@ pub enum Evaluate {
     /// The farm's node model, on a table of lab blends
     Node(node::Evaluate),
     /// A recipe, by cross-validation on a spectral library
-    Soil(soil::Evaluate),
+    Soil(soil_evaluate::Evaluate),
 }
 
 impl Command {
@@ -73,6 +83,8 @@ impl Command {
             Command::Train(Train::Soil(command)) => command.execute(&existing(farm)?),
             Command::Evaluate(Evaluate::Node(command)) => command.execute(&Farm::at(farm)?),
             Command::Evaluate(Evaluate::Soil(command)) => command.execute(&Farm::at(farm)?),
+            Command::Train(Train::Mask(command)) => command.execute(&existing(farm)?),
+            Command::Export(command) => command.execute(&existing(farm)?),
             Command::Simulate(command) => command.execute(farm),
         }
     }
@@ -96,12 +108,16 @@ fn submit(farm: &Farm, request: &Request) -> Result<()> {
 fn decode<T>(
     farm: &Farm,
     path: &Path,
+    crs: Option<&str>,
     decoder: impl FnOnce(&soilflow_formats::Context) -> Result<T, String>,
 ) -> Result<T> {
     let settings = farm.settings()?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mapping = settings.mapping(soilflow_records::Kind::Samples, Some(&name), None);
-    let decoded = decoder(&soilflow_runtime::file_context(&name, mapping, Time::now()));
+    let mut mapping = settings.mapping(Kind::Samples, Some(&name), None).cloned();
+    if let Some(crs) = crs {
+        mapping.get_or_insert_with(Mapping::default).crs = Some(crs.into());
+    }
+    let decoded = decoder(&soilflow_runtime::file_context(&name, mapping.as_ref(), Time::now()));
     decoded.map_err(|cause| anyhow!(cause)).with_context(|| path.display().to_string())
 }
 

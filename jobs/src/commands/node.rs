@@ -30,7 +30,8 @@ pub struct Evaluate {
 
 fn blends(farm: &Farm, path: &Path) -> Result<Vec<Blend>> {
     let bytes = super::read(path)?;
-    let rows = super::decode(farm, path, |context| soilflow_formats::blends(&bytes, context))?;
+    let rows =
+        super::decode(farm, path, None, |context| soilflow_formats::blends(&bytes, context))?;
     Ok(rows
         .into_iter()
         .map(|LabelledBlend { labels, permittivity, volts }| Blend { labels, permittivity, volts })

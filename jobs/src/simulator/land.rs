@@ -1,4 +1,4 @@
-//! Six fields whose nutrients vary smoothly, as a lab and a hyperspectral sensor would find them.
+//! Six fields with smoothly varying nutrients and a lead hot spot, as a lab and a sensor would find them.
 
 use std::f64::consts::TAU;
 use std::path::Path;
@@ -19,12 +19,15 @@ const SIDES: (f64, f64) = (0.0034, 0.0027);
 const SAMPLES_PER_FIELD: usize = 12;
 
 /// Each analyte's header, mean and spread, and the wavelength in nm at which it darkens this soil.
-const ANALYTES: [(&str, f64, f64, f64); 4] = [
+const ANALYTES: [(&str, f64, f64, f64); 5] = [
     ("K (mg/kg)", 220.0, 60.0, 520.0),
     ("P2O5 (mg/kg)", 70.0, 25.0, 610.0),
     ("Mg (mg/kg)", 160.0, 40.0, 740.0),
-    ("pH", 6.7, 0.5, 900.0),
+    ("pH", 6.9, 0.3, 900.0),
+    ("Pb (mg/kg)", 150.0, 120.0, 820.0),
 ];
+/// The middle of the hot spot, in fields east and south of the corner, and its radius in fields.
+const HOT_SPOT: (f64, f64, f64) = (1.9, 1.5, 0.45);
 
 /// The place at a share of the way across a field, and down it.
 fn place_in(field: usize, across: f64, down: f64) -> LonLat {
@@ -45,10 +48,13 @@ fn offset(place: LonLat) -> (f64, f64) {
 }
 
 /// How far each analyte is from its mean at a place, from −1 to 1.
-fn levels(place: LonLat) -> [f64; 4] {
+fn levels(place: LonLat) -> [f64; 5] {
     let (east, south) = offset(place);
-    [(0.31, 0.12), (-0.14, 0.42), (0.45, -0.33), (0.22, 0.58)]
-        .map(|(a, b)| (TAU * (a * east + b * south + a)).sin())
+    let waves = [(0.31, 0.12), (-0.14, 0.42), (0.45, -0.33), (0.22, 0.58)];
+    let [k, p2o5, mg, ph] = waves.map(|(a, b)| (TAU * (a * east + b * south + a)).sin());
+    let lead =
+        2.0 * (-((east - HOT_SPOT.0).hypot(south - HOT_SPOT.1) / HOT_SPOT.2).powi(2)).exp() - 1.0;
+    [k, p2o5, mg, ph, lead]
 }
 
 /// The boundaries, as GeoJSON.
@@ -85,7 +91,8 @@ pub fn lab_sheet(time: Time) -> String {
         for ((_, mean, spread, _), level) in ANALYTES.iter().zip(levels(place)) {
             sheet += &format!(
                 ",{:.1}",
-                mean + spread * (level + 0.2 * random.sample::<f64, _>(StandardNormal))
+                (mean + spread * level)
+                    * (1.0 + 0.15 * spread / mean * random.sample::<f64, _>(StandardNormal))
             );
         }
         sheet.push('\n');

@@ -2,6 +2,8 @@
 
 use soilflow_records::{Real, Rule, Time, record};
 
+use crate::Value;
+
 record! {
     /// A spell past a rule's limit.
     pub struct Episode {
@@ -20,16 +22,14 @@ record! {
         pub at: Time,
         /// Its value.
         pub value: Real,
+        /// Whether that is a model's.
+        pub is_estimate: bool,
     }
 }
 
 /// Advances a rule by one trusted value. Returns the alert that the value resolves, if any.
-pub(crate) fn advance(
-    open: &mut Option<Episode>,
-    rule: &Rule,
-    time: Time,
-    value: Real,
-) -> Option<Episode> {
+pub(crate) fn advance(open: &mut Option<Episode>, rule: &Rule, reading: &Value) -> Option<Episode> {
+    let Value { time, value, interval, .. } = *reading;
     if open.as_ref().is_some_and(|episode| episode.fired.is_some()) {
         return open.take_if(|_| rule.is_cleared_by(value));
     }
@@ -40,7 +40,7 @@ pub(crate) fn advance(
             fired: None,
         });
         if episode.started_at + rule.hold <= time {
-            episode.fired = Some(Fired { at: time, value });
+            episode.fired = Some(Fired { at: time, value, is_estimate: interval.is_some() });
         }
     } else {
         // Hysteresis holds an alert open; it does not keep the clock of `for` running.

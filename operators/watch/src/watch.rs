@@ -169,7 +169,7 @@ impl Channel {
         for rule in rules.iter().filter(|rule| *rule.property == *value.property) {
             let index = self.episodes.iter().position(|episode| episode.rule.name == rule.name);
             let mut open = index.map(|index| self.episodes.remove(index));
-            resolved.extend(episode::advance(&mut open, rule, value.time, value.value));
+            resolved.extend(episode::advance(&mut open, rule, &value));
             self.episodes.extend(open);
         }
         self.episodes.sort();

@@ -15,6 +15,7 @@ pub(crate) struct Shape {
     pub field_id: Arc<str>,
     pub boundary: Shared<MultiPolygon>,
     pub bounds: Rect,
+    pub land_use: Option<String>,
 }
 
 impl Fields {
@@ -23,6 +24,7 @@ impl Fields {
         let shape = |field: &Field| {
             Some(Shape {
                 field_id: field.field_id.as_str().into(),
+                land_use: field.land_use.clone(),
                 bounds: field.boundary.bounding_rect()?,
                 boundary: Shared::new(field.boundary.clone()),
             })
@@ -30,6 +32,10 @@ impl Fields {
         let mut shapes: Vec<_> = fields.iter().filter_map(shape).collect();
         shapes.sort_by(|a, b| a.field_id.cmp(&b.field_id));
         Fields(shapes)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Shape> {
+        self.0.iter()
     }
 
     /// The field at a place. Where fields overlap or touch, the first by name.

@@ -5,7 +5,7 @@ use soilflow_records::{Day, Installation, NodeId, Shared};
 use timely::dataflow::Scope;
 
 use crate::nodes::{Mark, NodeClaim, NodeSettings};
-use crate::soil::{Finished, SampleClaim, SceneClaim, SoilModel};
+use crate::soil::{Finished, SampleClaim, SceneClaim, SoilModel, SoilSettings};
 use crate::{Collection, Fields};
 
 macro_rules! inputs {
@@ -50,7 +50,9 @@ inputs! {
     /// A row of `nodes.csv`.
     Installation => installations: Installation,
     /// The settings for all nodes. There is always exactly one.
-    Settings => settings: NodeSettings,
+    NodeSettings => node_settings: NodeSettings,
+    /// The settings for fields and scenes. There is always exactly one.
+    SoilSettings => soil_settings: SoilSettings,
     /// The farm's fields. There is always exactly one.
     Fields => fields: Shared<Fields>,
     /// A claim about a lab result.

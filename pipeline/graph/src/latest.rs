@@ -37,7 +37,8 @@ pub(crate) fn rows<'s>(
         let rank = |row: &&&Latest| {
             let width = row.low.zip(row.high).map(|(low, high)| high - low);
             // Nothing shows that a scene is newer than an undated lab result.
-            (row.time.is_none() && !has_date, row.time, &*row.basis == MEASURED, Reverse(width))
+            let is_measured = &*row.basis == MEASURED;
+            (is_measured && !has_date, row.time, is_measured, Reverse(width))
         };
         rows.iter().max_by_key(rank).map(|row| (*row).clone())
     });
@@ -71,7 +72,7 @@ fn from_estimate(estimate: FieldEstimate) -> Option<Latest> {
         field_id: Some(estimate.field_id),
         depth_cm: estimate.depth_cm,
         property: estimate.property.into(),
-        time: Some(estimate.time),
+        time: estimate.time,
         value: estimate.value,
         low: estimate.low,
         high: estimate.high,

@@ -5,6 +5,7 @@
 
 mod claim;
 mod combine;
+mod field_alerts;
 mod fields;
 mod inputs;
 mod latest;
@@ -38,63 +39,58 @@ record! {
     }
 }
 
-/// The whole graph. A soil model needs `min_samples` samples on bare soil.
-pub fn derive(inputs: Inputs<'_>, min_samples: usize) -> Collection<'_, Output> {
-    let Inputs {
-        records,
-        marks,
-        installations,
-        settings,
-        fields,
-        samples,
-        scenes,
-        libraries,
-        finished,
-    } = inputs;
+/// How many sampled places the models need.
+#[derive(Clone, Copy)]
+pub struct MinSamples {
+    /// A model for scenes, on bare soil.
+    pub model: usize,
+    /// A map.
+    pub map: usize,
+}
 
+/// The whole graph.
+#[rustfmt::skip]
+pub fn derive(inputs: Inputs<'_>, min_samples: MinSamples) -> Collection<'_, Output> {
+    let Inputs { records, marks, installations, node_settings, soil_settings, fields, samples, scenes, libraries, finished } = inputs;
     let samples = soil::locate(claim::winners(samples), fields.clone());
-    let scenes = claim::winners(scenes);
+    let scenes = soil::masked(claim::winners(scenes), soil_settings.clone());
+    let lab = soil::measured(samples.clone());
 
-    let setups = nodes::setups(
-        marks.clone(),
-        installations,
-        fields.clone(),
-        samples.clone(),
-        settings.clone(),
-    );
+    // Nodes: readings, estimates and their alerts.
+    let setups = nodes::setups(marks.clone(), installations, fields.clone(), samples.clone(), node_settings.clone());
     let sensed = nodes::sense(records, setups.clone());
     let oriented = nodes::orient(sensed.clone(), marks.clone(), setups.clone());
     let estimated = nodes::estimate(sensed.clone(), oriented.result.clone(), setups.clone());
-    let recalibrated =
-        nodes::recalibrate(estimated.clone(), marks.clone(), setups.clone(), settings.clone());
+    let recalibrated = nodes::recalibrate(estimated.clone(), marks.clone(), setups.clone(), node_settings.clone());
     let watched = nodes::watch(estimated, marks, setups.clone(), recalibrated.result.clone());
 
+    // Scenes: spectra, the models that samples train on them, and each field's estimates.
     let spectra = soil::measure_fields(scenes.clone(), fields.clone(), finished.clone());
-    let examples = soil::measure_samples(scenes.clone(), samples.clone(), fields, finished.clone());
-    let models = soil::train(
-        examples.result,
-        scenes.clone(),
-        samples.clone(),
-        finished.clone(),
-        min_samples,
-    );
-    let estimates = soil::predict(models.result.concat(libraries), spectra.result, finished);
+    let examples = soil::measure_samples(scenes.clone(), samples.clone(), fields.clone(), finished.clone());
+    let models = soil::train(examples.result.clone(), scenes.clone(), samples.clone(), finished.clone(), min_samples.model);
+    let estimates = soil::predict(models.result.concat(libraries), spectra.result, finished.clone());
 
-    let latest = latest::rows(watched.result, soil::measured(samples.clone()), estimates.result);
-    let rows = latest
-        .concat(nodes::phase_rows(sensed))
-        .concat(nodes::model_rows(settings, recalibrated.result.clone()))
-        .concat(samples.map(soil::sample_row))
-        .concat(scenes.map(soil::scene_row));
+    // Limits, maps, and alerts about fields.
+    let land = field_alerts::land(fields, lab.clone(), estimates.result.clone());
+    let lab_alerts = field_alerts::measured(samples.clone(), soil_settings.clone(), land.clone());
+    let open_by_lab = field_alerts::open_by_lab(lab_alerts.clone(), soil_settings.clone());
+    let fitted = soil::fit_maps(samples.clone(), examples.result, soil_settings.clone(), finished.clone(), min_samples.map);
+    let maps = soil::draw_maps(fitted.result, soil_settings.clone(), land.clone(), open_by_lab, finished);
+    let alerts = field_alerts::rows(lab_alerts, maps.result.clone(), estimates.result.clone(), lab.clone(), soil_settings, land);
+    let field_estimates = estimates.result.concat(maps.result.flat_map(soil::field_means));
+
+    let rows = latest::rows(watched.result, lab, field_estimates.clone()).concatenate([
+        alerts,
+        field_estimates.map(Row::FieldEstimate),
+        nodes::phase_rows(sensed),
+        nodes::model_rows(node_settings, recalibrated.result.clone()),
+        samples.map(soil::sample_row),
+        scenes.map(soil::scene_row),
+    ]);
     rows.map(Output::Row).concatenate([
         nodes::contexts(setups, oriented.result, recalibrated.result),
-        oriented.outputs,
-        recalibrated.outputs,
-        watched.outputs,
-        spectra.outputs,
-        examples.outputs,
-        models.outputs,
-        estimates.outputs,
+        oriented.outputs, recalibrated.outputs, watched.outputs,
+        spectra.outputs, examples.outputs, models.outputs, estimates.outputs, fitted.outputs, maps.outputs,
     ])
 }
 

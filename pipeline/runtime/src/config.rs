@@ -52,6 +52,16 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
     Ok(read_bytes(path)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
+/// Reads `farm.toml`, and names each property as a lab sheet's column would be: `Lead` is `pb`.
+fn parse_settings(text: &str) -> Result<Settings> {
+    let mut settings = Settings::parse(text)?;
+    let watched = settings.alerts.fields.iter_mut().map(|rule| &mut rule.property);
+    for name in watched.chain(&mut settings.maps.properties) {
+        *name = soilflow_formats::property_named(name).map_err(|cause| anyhow!(cause))?;
+    }
+    Ok(settings)
+}
+
 impl ConfigFiles {
     /// Starts from what the journal has. The first [`ConfigFiles::refresh`] reads the files.
     pub fn restore(farm: &Farm, state: &State) -> Result<ConfigFiles> {
@@ -64,7 +74,7 @@ impl ConfigFiles {
             fields.as_ref().map(Digest::of),
         ];
         let config = Config {
-            settings: Settings::parse(&settings.unwrap_or_default())
+            settings: parse_settings(&settings.unwrap_or_default())
                 .context("the stored farm.toml")?
                 .into(),
             installations: installations.unwrap_or_default().into(),
@@ -147,7 +157,7 @@ impl ConfigFiles {
             None if *self.config.settings == Settings::default() => String::new(),
             None => bail!("the file is gone"),
         };
-        Ok((Settings::parse(&text)?, Settings::without_secrets(&text)))
+        Ok((parse_settings(&text)?, Settings::without_secrets(&text)))
     }
 
     fn read_nodes(&self, now: Time) -> Result<Vec<Installation>> {

@@ -67,6 +67,7 @@ pub(crate) fn run_locked(
         }
         if reported.elapsed() >= PROGRESS_EVERY {
             driver.report_progress(backlog);
+            driver.tasks.tidy(driver.resident.blobs())?;
             reported = Instant::now();
         }
     }
@@ -115,7 +116,6 @@ impl<'a> Driver<'a> {
             days.revise_all();
         }
         let tasks = Tasks::restore(farm, &state, &blobs, resident.config(), options, &mut updates)?;
-        blobs.keep_only(resident.blobs().chain(tasks.blobs()))?;
 
         let mut driver = Driver {
             dataflow: Dataflow::start(options)?,
@@ -134,6 +134,7 @@ impl<'a> Driver<'a> {
             updates,
         };
         driver.epoch()?;
+        driver.tasks.tidy(driver.resident.blobs())?;
         Ok((driver, state))
     }
 
@@ -261,6 +262,7 @@ impl<'a> Driver<'a> {
                 Err(cause) => Ok(Err(cause)),
             },
             Request::UseNodeModel(blob) => self.resident.use_node_model(blob, additions, updates),
+            Request::UseMask(mask) => self.resident.use_mask(mask, additions, updates),
             Request::AddLibrary(model) => {
                 self.resident.set_library(model.input.clone(), Some(model), additions, updates)
             }

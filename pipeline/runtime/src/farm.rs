@@ -66,6 +66,11 @@ impl Farm {
         self.data().join("scenes")
     }
 
+    /// Where the maps are.
+    pub(crate) fn maps(&self) -> PathBuf {
+        self.data().join("maps")
+    }
+
     /// Where files wait that travel over Kafka by reference.
     pub(crate) fn outbox(&self) -> PathBuf {
         self.data().join("outbox")

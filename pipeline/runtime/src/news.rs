@@ -15,7 +15,7 @@ pub(crate) struct AlertNews {
 }
 
 fn watches_the_same(a: &Alert, b: &Alert) -> bool {
-    (&a.rule, &a.subject, a.depth_cm) == (&b.rule, &b.subject, b.depth_cm)
+    (&a.rule, &a.subject, &a.node_id, a.depth_cm) == (&b.rule, &b.subject, &b.node_id, b.depth_cm)
 }
 
 impl AlertNews {
@@ -36,11 +36,12 @@ impl AlertNews {
         let AlertNews { mut added, removed } = std::mem::take(self);
         for old in &removed {
             let successors = || added.iter().filter(|new| watches_the_same(old, new));
-            if successors().any(|new| new.resolved_at.is_some_and(|end| end > old.fired_at)) {
+            if successors().any(|new| new.resolved_at.is_some() && new.resolved_at > old.fired_at) {
                 continue;
             }
             match successors().find(|new| new.resolved_at.is_none()).cloned() {
-                Some(revised) => drop(added.remove(&revised)),
+                Some(revised) if revised.basis == old.basis => drop(added.remove(&revised)),
+                Some(_) => {}
                 None => report(Event::Withdrawn(old)),
             }
         }

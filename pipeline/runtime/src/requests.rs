@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use soilflow_graph::soil::SoilModel;
+use soilflow_graph::soil::{Mask, SoilModel};
 use soilflow_records::{Digest, Time};
 use soilflow_store::write_synced;
 
@@ -22,6 +22,8 @@ pub enum Request {
     Retract(Retraction),
     /// Use the node model in this blob, or the shipped one.
     UseNodeModel(Option<Digest>),
+    /// Find bare soil with this mask, or with the spectral-index rules.
+    UseMask(Option<Mask>),
     /// Apply this model to scenes, in place of any from a library of the same name.
     AddLibrary(SoilModel),
     /// Stop applying the model from the library of this name.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use soilflow_graph::nodes::NodeSettings;
-use soilflow_graph::soil::SoilModel;
+use soilflow_graph::soil::{Mask, SoilModel, SoilSettings};
 use soilflow_graph::{Fields, Input};
 use soilflow_node_model::NodeModel;
-use soilflow_records::{Digest, Shared, Time};
+use soilflow_records::{Digest, Shared, Time, real};
 use soilflow_store::{Blobs, Journal};
 
 use crate::Farm;
@@ -17,12 +17,14 @@ use crate::journal::{Additions, SAMPLES, SCENES, State};
 use crate::requests::Answer;
 use crate::stored::{NODE_MODEL, load_node_model};
 
+const MASK: &str = "mask";
 const LIBRARY: &str = "library/";
 
 pub(crate) struct Resident {
     files: ConfigFiles,
     blobs: Blobs,
     node_model: (Option<Digest>, Shared<NodeModel>),
+    mask: Option<Mask>,
     libraries: BTreeMap<String, SoilModel>,
     /// What the dataflow has of the above.
     given: BTreeSet<Input>,
@@ -48,6 +50,7 @@ impl Resident {
             files: ConfigFiles::restore(farm, state)?,
             blobs: blobs.clone(),
             node_model: (blob, Shared::new(load_node_model(blobs, blob)?)),
+            mask: state.get(MASK)?,
             libraries: state.under(LIBRARY)?,
             given: BTreeSet::new(),
         })
@@ -59,7 +62,11 @@ impl Resident {
 
     /// The blobs of the models that the user trained.
     pub fn blobs(&self) -> impl Iterator<Item = Digest> {
-        self.libraries.values().map(|model| model.blob).chain(self.node_model.0)
+        self.libraries
+            .values()
+            .map(|model| model.blob)
+            .chain(self.node_model.0)
+            .chain(self.mask.map(|mask| mask.blob))
     }
 
     /// Takes in edits to the farm's files, and says whether there were any.
@@ -92,6 +99,22 @@ impl Resident {
             "The farm now uses {}, for its past readings too.",
             self.node_settings().model_id()
         )))
+    }
+
+    pub fn use_mask(
+        &mut self,
+        mask: Option<Mask>,
+        additions: &mut Additions,
+        updates: &mut Updates,
+    ) -> Result<Answer> {
+        self.mask = mask;
+        additions.set(MASK.into(), &mask)?;
+        self.give(updates);
+        Ok(Ok(match mask {
+            Some(_) => "The farm now finds bare soil with it, in every scene that has these bands.",
+            None => "The farm now finds bare soil with the spectral-index rules.",
+        }
+        .into()))
     }
 
     pub fn set_library(
@@ -130,16 +153,35 @@ impl Resident {
         let settings = &self.config().settings;
         NodeSettings {
             model: self.node_model.1.clone(),
-            rules: settings.alerts.as_slice().into(),
+            rules: settings.alerts.nodes.as_slice().into(),
             pair_within: settings.nodes.pair_within,
             curve: settings.nodes.curve,
+        }
+    }
+
+    fn soil_settings(&self) -> SoilSettings {
+        let settings = &self.config().settings;
+        let watched = settings.alerts.fields.iter().map(|rule| &rule.property);
+        SoilSettings {
+            rules: settings.alerts.fields.as_slice().into(),
+            mapped: settings
+                .maps
+                .properties
+                .iter()
+                .chain(watched)
+                .cloned()
+                .collect::<BTreeSet<_>>()
+                .into(),
+            cell_m: settings.maps.cell_m.map(real),
+            mask: self.mask,
         }
     }
 
     fn give(&mut self, updates: &mut Updates) {
         let config = self.config();
         let inputs: BTreeSet<Input> = [
-            Input::Settings(self.node_settings()),
+            Input::NodeSettings(self.node_settings()),
+            Input::SoilSettings(self.soil_settings()),
             Input::Fields(Shared::new(Fields::new(&config.fields))),
         ]
         .into_iter()

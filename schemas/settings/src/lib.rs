@@ -8,8 +8,9 @@ mod scenes;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
-use soilflow_records::{Curve, Rule};
+use soilflow_records::Curve;
 
+pub use alerts::{Alerts, FieldRule, Threshold};
 pub use kafka::Kafka;
 pub use mapping::*;
 pub use scenes::*;
@@ -37,8 +38,25 @@ pub struct Settings {
     /// How to read files and topics that do not explain themselves.
     pub mappings: Vec<Mapping>,
     /// The alert rules.
-    #[serde(deserialize_with = "alerts::rules")]
-    pub alerts: Vec<Rule>,
+    pub alerts: Alerts,
+    /// What to map.
+    pub maps: Maps,
+}
+
+/// The `[maps]` section.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Maps {
+    /// The properties to map, beside those that a rule watches.
+    pub properties: Vec<String>,
+    /// The side of a cell in a map that uses no scene. `None` fits it to the farm's size.
+    pub cell_m: Option<f64>,
+}
+
+impl Default for Maps {
+    fn default() -> Self {
+        Maps { properties: vec!["pb".into()], cell_m: None }
+    }
 }
 
 /// The `[nodes]` section.
@@ -81,6 +99,9 @@ impl Settings {
         if self.nodes.pair_within > MAX_PAIR_WITHIN {
             let most = humantime::format_duration(MAX_PAIR_WITHIN);
             return Err(format!("pair_within may be {most} at most"));
+        }
+        if self.maps.cell_m.is_some_and(|side| !(side > 0.0 && side.is_finite())) {
+            return Err("cell_m under [maps] must be above 0".into());
         }
         self.kafka.check()?;
         self.scenes.check()?;

@@ -119,12 +119,12 @@ table! {
 }
 
 table! {
-    /// One model's estimate of one property of a field's bare topsoil, from one scene.
+    /// One model's estimate of one property of a field's topsoil, from a scene or a map.
     FieldEstimate in "field_estimates" {
         /// The field.
         field_id: Arc<str>,
-        /// When the scene was taken.
-        time: Time as "UTC",
+        /// When the scene was taken, or a map's newest sample. NULL if its samples are undated.
+        time: Option<Time> as "UTC",
         /// The property.
         property: String,
         /// The estimate. NULL if the model gave no finite number.
@@ -139,14 +139,46 @@ table! {
         validated: bool,
         /// The model, as listed in `models`.
         model_id: String,
-        /// The scene.
-        scene_id: String,
+        /// The scene. NULL for a map that uses none.
+        scene_id: Option<String>,
         /// The lab method of the samples that the model learned from.
         method: Option<String>,
         /// The upper edge of the layer that they came from.
         depth_from_cm: Option<Real> as "cm",
         /// The lower edge of that layer.
         depth_cm: Option<Real> as "cm",
+        /// For a map's mean, the share of the field that has a value. NULL for a scene's estimate.
+        mapped_share: Option<Real> as "1",
+        /// For a map's mean, the field's limit by the first rule on the property.
+        threshold: Option<Real> as "see unit",
+        /// The area that is likely past that limit.
+        area_over_limit_ha: Option<Real> as "ha",
+    }
+}
+
+table! {
+    /// One layer of one map: a Cloud Optimized GeoTIFF.
+    Map in "maps" {
+        /// What is mapped.
+        property: String,
+        /// `estimate`, `low`, `high`, `spread` across the fold models, or `probability` of being past the limit.
+        layer: String,
+        /// The file, from the farm's folder.
+        path: String,
+        /// Of its cells.
+        unit: String,
+        /// The rule that a `probability` is for.
+        rule: Option<String>,
+        /// Of the newest sample. NULL if they are undated.
+        time: Option<Time> as "UTC",
+        /// The model, as listed in `models`.
+        model_id: String,
+        /// The scene whose spectra it uses. NULL for kriging alone.
+        scene_id: Option<String>,
+        /// The side of a cell.
+        cell_m: Real as "m",
+        /// Its coordinate reference system.
+        crs: String,
     }
 }
 
@@ -155,17 +187,17 @@ table! {
     Model in "models" {
         /// The model. NULL while there is none.
         model_id: Option<String>,
-        /// `node` for VNIR and permittivity, `soil` for scenes.
+        /// `node` for VNIR and permittivity, `soil` for scenes, `map` for maps.
         kind: String,
-        /// What it reads: a node method, a sensor or a spectral library.
+        /// A node method, a sensor or a spectral library; for a map, `samples` or one of its candidates.
         input: String,
         /// What it estimates.
         property: String,
         /// The lab method of its samples.
         method: Option<String>,
-        /// `ready`, `training`, `waiting` for more data, or `failed`.
+        /// `ready`, `training`, `waiting` for more data or `failed`; a map's candidate is `chosen` or `compared`.
         status: String,
-        /// What is missing, or where it does not apply.
+        /// What is missing, where it does not apply, or the wavelengths that it chose.
         note: Option<String>,
         /// How many samples it was judged on, or has so far.
         samples: i64,

@@ -2,6 +2,7 @@
 //!
 //! A table is one `table!` and one line in `registry!`. One generic sink writes them all.
 
+mod alerts;
 mod column;
 mod fields;
 mod logs;
@@ -11,10 +12,11 @@ mod table;
 use arrow::record_batch::RecordBatch;
 use soilflow_records::{Day, NodeId};
 
+pub use alerts::Alert;
 pub use column::Column;
-pub use fields::{FieldEstimate, Latest, Model, SampleRow, SceneRow, Spectrum};
+pub use fields::{FieldEstimate, Latest, Map, Model, SampleRow, SceneRow, Spectrum};
 pub use logs::{Observation, Reject};
-pub use nodes::{Alert, NodeEstimate, PhasesRow, Reading};
+pub use nodes::{NodeEstimate, PhasesRow, Reading};
 pub use table::{Layout, Table};
 
 /// A table that is derived from the journal.
@@ -59,7 +61,7 @@ macro_rules! registry {
 }
 
 registry! {
-    PhasesRow, Reading, NodeEstimate, SampleRow, SceneRow, Spectrum, FieldEstimate, Model, Alert,
+    PhasesRow, Reading, NodeEstimate, SampleRow, SceneRow, Spectrum, FieldEstimate, Map, Model, Alert,
     Reject, Latest,
 }
 

@@ -83,29 +83,3 @@ table! {
         model_id: Arc<str>,
     }
 }
-
-table! {
-    /// One episode of one rule at one node and depth.
-    Alert in "alerts" by (subject, resolved_at) {
-        /// The rule's name.
-        rule: String,
-        /// The node.
-        subject: NodeId,
-        /// The first reading past the limit.
-        started_at: Time as "UTC",
-        /// The reading that cleared it. NULL while the alert is open.
-        resolved_at: Option<Time> as "UTC",
-        /// The reading at which the limit had been crossed for as long as the rule's `for`.
-        fired_at: Time as "UTC",
-        /// The depth of the readings.
-        depth_cm: Option<Real> as "cm",
-        /// The field that the node lay in.
-        field_id: Option<Arc<str>>,
-        /// What the rule watches.
-        property: String,
-        /// The value at `fired_at`.
-        value: Real as "the property's",
-        /// The rule's `below` or `above`.
-        threshold: Real as "the property's",
-    }
-}

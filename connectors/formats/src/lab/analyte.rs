@@ -192,3 +192,24 @@ pub fn property_of(header: &str) -> Option<(String, String, f64, Option<String>)
     };
     Some((analyte.property, unit, factor, analyte.method))
 }
+
+/// The property that a user means by a name, as the table `samples` has it: `Lead` is `pb`.
+///
+/// A name that is no known analyte is more often a slip than a rare analyte, so it needs its unit.
+pub fn property_named(name: &str) -> Result<String, String> {
+    match Analyte::parse(name) {
+        Analyte { standing: Standing::Known, method: Some(_), unit: None, .. } => {
+            Ok(name.to_lowercase())
+        }
+        Analyte { standing: Standing::Known, method: None, unit: None, property } => Ok(property),
+        Analyte { standing: Standing::Known, property, .. } => Err(format!(
+            "write {name:?} as {property:?}: its values and limits are in {}",
+            stored_unit(&property)
+        )),
+        Analyte { unit: Some(_), property, .. } => Ok(property),
+        _ => Err(format!(
+            "{name:?} is not a property that soilflow knows. If a lab sheet has a column of that name, \
+             add its unit as the table samples has it: \"{name} (mg/kg)\""
+        )),
+    }
+}

@@ -201,14 +201,20 @@ fn alert(node: &NodeId, site: &Site, episode: &Episode, resolved_at: Option<Time
     Some(Row::Alert(Alert {
         rule: episode.rule.name.clone(),
         subject: node.clone(),
-        started_at: episode.started_at,
+        started_at: Some(episode.started_at),
         resolved_at,
-        fired_at: fired.at,
+        fired_at: Some(fired.at),
+        node_id: Some(node.clone()),
         depth_cm: site.depth_cm,
         field_id: site.field_id.clone(),
         property: episode.rule.property.clone(),
         value: fired.value,
+        direction: Alert::direction(episode.rule.limit),
         threshold: episode.rule.limit.value(),
+        basis: if fired.is_estimate { ESTIMATED } else { MEASURED }.into(),
+        sample_id: None,
+        probability: None,
+        area_ha: None,
     }))
 }
 

@@ -15,7 +15,7 @@ use crate::{Collection, Fields, Output, Step};
 /// How far in time a scene may be from a sample and still show the soil that was sampled.
 pub(super) const NEAR_IN_DAYS: u64 = 45;
 /// A layer that starts deeper than this does not show from above.
-const TOPSOIL_FROM_CM: f64 = 5.0;
+pub const TOPSOIL_FROM_CM: f64 = 5.0;
 
 record! {
     /// What a scene gives for an area.

@@ -1,27 +1,37 @@
-//! From lab samples and scenes to models and field estimates.
+//! From lab samples and scenes to models, field estimates and maps.
 //!
 //! Pixels never enter the dataflow. The graph says which tasks it wants done, and their
 //! outcomes come back as input.
 
+mod map_draw;
+mod map_fit;
 mod measure;
 mod predict;
 mod samples;
 mod task;
 mod train;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use geo::Rect;
 use soilflow_records::{Band, DepthRange, Digest, Real, Sample, Shared, Time, record};
-use soilflow_tables::{Row, SceneRow};
+use soilflow_settings::FieldRule;
+use soilflow_tables::{Model, Row, SceneRow};
 
+pub use map_draw::{Drawn, MapField, MapOrder, MappedField, PROBABILITY, PastLimit};
+pub(crate) use map_draw::{draw_maps, field_means};
+pub(crate) use map_fit::fit_maps;
+pub use map_fit::{Candidate, MapModel, Survey};
+pub use measure::TOPSOIL_FROM_CM;
 pub(crate) use measure::{measure_fields, measure_samples};
 pub(crate) use predict::predict;
 pub(crate) use samples::{Located, locate, measured, sample_row};
 pub use task::{Area, Example, Finished, Measured, Outcome, Predicted, Task, TrainingSet, Work};
 pub(crate) use train::train;
 
-use crate::Claim;
+use crate::combine::cross;
+use crate::{Claim, Collection};
 
 /// A claim about one lab result.
 pub type SampleClaim = Claim<SampleKey, Sample>;
@@ -29,6 +39,27 @@ pub type SampleClaim = Claim<SampleKey, Sample>;
 pub type SceneClaim = Claim<String, Shared<Scene>>;
 
 record! {
+    /// What holds for all fields and scenes.
+    pub struct SoilSettings {
+        /// The rules on fields.
+        pub rules: Arc<[FieldRule]>,
+        /// The properties to map.
+        pub mapped: Arc<BTreeSet<String>>,
+        /// The side of a cell in a map that uses no scene, if the user has set it.
+        pub cell_m: Option<Real>,
+        /// The user's own mask of bare soil.
+        pub mask: Option<Mask>,
+    }
+
+    /// A trained mask of bare soil.
+    #[derive(Copy)]
+    pub struct Mask {
+        /// Its bytes, in storage.
+        pub blob: Digest,
+        /// The bands of the scenes that it is for.
+        pub for_bands: Digest,
+    }
+
     /// What tells one lab result from another.
     pub struct SampleKey {
         /// The sample's name.
@@ -59,6 +90,8 @@ record! {
         pub cloud_cover: Option<Real>,
         /// How to read its pixels. Only the connector understands this.
         pub recipe: String,
+        /// The stored mask that finds its bare soil, in place of the spectral-index rules.
+        pub mask: Option<Digest>,
     }
 
     /// A quantity that a lab reports. Values that differ in any of these are never pooled.
@@ -127,6 +160,27 @@ impl SoilModel {
     fn name(&self) -> Digest {
         Digest::of(&(self.for_bands, self.for_bands.is_none().then_some(&self.input), self.depth))
     }
+}
+
+impl Skill {
+    /// A row of `models` with these figures.
+    fn fill(&self, row: Model) -> Model {
+        let Skill { samples, r2, mae, baseline_mae, coverage, validated } = *self;
+        Model { samples: samples as i64, r2, mae, baseline_mae, coverage, validated, ..row }
+    }
+}
+
+/// The scenes, each with the user's mask if that is for its bands.
+pub(crate) fn masked<'s>(
+    scenes: Collection<'s, Shared<Scene>>,
+    settings: Collection<'s, SoilSettings>,
+) -> Collection<'s, Shared<Scene>> {
+    cross(scenes, settings.map(|settings| settings.mask), |scene, mask| {
+        [match mask.filter(|mask| mask.for_bands == Digest::of(&scene.bands)) {
+            Some(mask) => Shared::new(Scene { mask: Some(mask.blob), ..(**scene).clone() }),
+            None => scene.clone(),
+        }]
+    })
 }
 
 pub(crate) fn scene_row(scene: Shared<Scene>) -> Row {

@@ -50,8 +50,7 @@ pub(crate) fn predict<'s>(
         .concat(models.map(|model| (model, None)));
     let model_rows =
         group(notes, |model, notes| rows(model, notes)).map(|(_, row)| Row::Model(row));
-    let rows = model_rows.concat(estimates.clone().map(Row::FieldEstimate));
-    Step { result: estimates, outputs: outputs.concat(rows.map(Output::Row)) }
+    Step { result: estimates, outputs: outputs.concat(model_rows.map(Output::Row)) }
 }
 
 fn estimates(
@@ -69,7 +68,7 @@ fn estimates(
         rows.extend(model.targets.iter().zip(&estimates[index].1).map(
             |((analyte, _), estimate)| FieldEstimate {
                 field_id: field_id.clone(),
-                time: scene.time,
+                time: Some(scene.time),
                 property: analyte.property.clone(),
                 value: estimate.map(|estimate| estimate.value),
                 low: estimate.map(|estimate| estimate.low),
@@ -77,7 +76,10 @@ fn estimates(
                 unit: analyte.unit.clone(),
                 validated: estimate.is_some_and(|estimate| estimate.validated),
                 model_id: model.id(),
-                scene_id: scene.scene_id.clone(),
+                scene_id: Some(scene.scene_id.clone()),
+                mapped_share: None,
+                threshold: None,
+                area_over_limit_ha: None,
                 method: analyte.method.clone(),
                 depth_from_cm: model.depth.map(|depth| depth.top_cm),
                 depth_cm: model.depth.map(|depth| depth.bottom_cm),
@@ -93,12 +95,7 @@ fn rows(model: &SoilModel, notes: &[&Option<String>]) -> Vec<Model> {
     let row = |(analyte, skill): &(_, super::Skill)| Model {
         model_id: Some(model.id()),
         note: note.clone(),
-        r2: skill.r2,
-        mae: skill.mae,
-        baseline_mae: skill.baseline_mae,
-        coverage: skill.coverage,
-        validated: skill.validated,
-        ..train::row(&model.input, model.depth, analyte, skill.samples)
+        ..skill.fill(train::row(&model.input, model.depth, analyte, 0))
     };
     model.targets.iter().map(row).collect()
 }

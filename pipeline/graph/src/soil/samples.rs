@@ -1,18 +1,15 @@
 //! Lab results: the field of each, and what they say of each field.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use soilflow_records::{Censored, Place, Real, Sample, Shared, real, record};
 use soilflow_tables::{Latest, Row, SampleRow};
+use soilflow_watch::ONE_ROUND;
 
 use super::Analyte;
 use crate::combine::{cross, group, values};
 use crate::latest::MEASURED;
 use crate::{Collection, Fields};
-
-/// Samples this close to a field's newest are one round of sampling, and are averaged.
-const ONE_ROUND: Duration = Duration::from_secs(30 * 24 * 3600);
 
 record! {
     pub(crate) struct Located {

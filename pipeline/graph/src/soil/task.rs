@@ -6,7 +6,7 @@ use differential_dataflow::ExchangeData;
 use geo::MultiPolygon;
 use soilflow_records::{Band, DepthRange, Digest, Estimate, LonLat, Real, Shared, record};
 
-use super::{Analyte, Scene, SoilModel};
+use super::{Analyte, Drawn, MapModel, MapOrder, Scene, SoilModel, Survey};
 use crate::combine::{group, values};
 use crate::{Collection, Output, Step};
 
@@ -32,6 +32,10 @@ record! {
         Train(Shared<TrainingSet>),
         /// Applies a model to stored features from a scene.
         Predict(Shared<SoilModel>, Shared<Scene>, Vec<Digest>),
+        /// Fits and judges the model of a map.
+        FitMap(Shared<Survey>),
+        /// Draws a map.
+        DrawMap(Shared<MapOrder>),
     }
 
     /// Part of a scene.
@@ -85,6 +89,10 @@ record! {
         Trained(Shared<SoilModel>),
         /// The estimates.
         Predicted(Predicted),
+        /// A map's model.
+        Fitted(Shared<MapModel>),
+        /// The map.
+        Drawn(Shared<Drawn>),
         /// The model does not apply to the scene's bands, for this reason.
         NotApplied(String),
         /// The work could not be done, for this reason. It is tried again later.
@@ -131,6 +139,8 @@ impl Task {
         let inputs = work.as_ref().map(|work| match work {
             Work::Measure(scene, area) => Digest::of(&(scene.digest(), area.digest())),
             Work::Train(set) => set.digest(),
+            Work::FitMap(survey) => survey.digest(),
+            Work::DrawMap(order) => order.digest(),
             Work::Predict(model, scene, features) => {
                 Digest::of(&(model.digest(), &scene.bands, features))
             }
@@ -149,11 +159,13 @@ impl Area {
 }
 
 impl Outcome {
-    /// The stored values that it refers to.
+    /// The stored value that it refers to.
     pub fn blob(&self) -> Option<Digest> {
         match self {
             Outcome::Measured(measured) => measured.as_ref()?.features,
             Outcome::Trained(model) => Some(model.blob),
+            Outcome::Fitted(model) => Some(model.blob),
+            Outcome::Drawn(drawn) => drawn.cells,
             Outcome::Predicted(_) | Outcome::NotApplied(_) | Outcome::Failed(_) => None,
         }
     }

@@ -165,6 +165,7 @@ fn describe(scene: &soilflow_geodata::Scene) -> Result<Scene, String> {
         pixel_m: scene.pixel_m,
         crs: scene.crs.clone(),
         cloud_cover: scene.cloud_cover,
+        mask: None,
         recipe: serde_json::to_string(scene).map_err(|error| error.to_string())?,
     })
 }

@@ -1,5 +1,7 @@
 //! The tasks that the graph wants: which to run, and keeping their outcomes.
 
+mod draw_map;
+mod fit_map;
 mod pool;
 mod work;
 
@@ -8,12 +10,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use soilflow_graph::Input;
 use soilflow_graph::soil::{Finished, Outcome, Task, Work};
+use soilflow_graph::{Input, MinSamples};
 use soilflow_records::{Digest, Time};
 use soilflow_store::Blobs;
 
-pub(crate) use soilflow_soil_model::MIN_SAMPLES;
 pub use work::describe_model;
 
 use crate::config::Config;
@@ -22,18 +23,25 @@ use crate::journal::{Additions, State};
 use crate::{Farm, Options, Until};
 use pool::Pool;
 
-const KEY: &str = "task/";
+pub(crate) const KEY: &str = "task/";
+pub(crate) const MIN_SAMPLES: MinSamples =
+    MinSamples { model: soilflow_soil_model::MIN_SAMPLES, map: soilflow_map_model::MIN_SAMPLES };
+const FAULT: &str = "this met a fault in soilflow itself";
+/// How often unused blobs and maps are looked for, and how old a map must be to go.
+const TIDY: Duration = Duration::from_secs(3600);
 /// A failed task is tried again at each start, when the settings change, and this often.
 const RETRY: Duration = Duration::from_secs(15 * 60);
 
 /// Runs code that reads users' input, so that a fault in it costs that input alone.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| "this met a fault in soilflow itself".to_string())
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| FAULT.to_string())
 }
 
 pub(crate) struct Tasks {
     pool: Pool,
+    farm: Farm,
+    blobs: Blobs,
+    tidied: Option<Instant>,
     /// By slot, with how many times the graph asks for it.
     wanted: BTreeMap<Digest, (Task, isize)>,
     finished: BTreeMap<Digest, Finished>,
@@ -56,6 +64,9 @@ impl Tasks {
         updates.extend(finished.values().map(|done| (Input::Finished(done.clone()), 1)));
         Ok(Tasks {
             pool: Pool::start(farm, blobs, config, options.workers)?,
+            farm: farm.clone(),
+            blobs: blobs.clone(),
+            tidied: None,
             wanted: BTreeMap::new(),
             unsettled: finished.keys().copied().collect(),
             finished,
@@ -63,9 +74,31 @@ impl Tasks {
         })
     }
 
-    /// The blobs that outcomes refer to.
-    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
-        self.finished.values().filter_map(|done| done.outcome.blob())
+    /// Deletes old blobs and maps that no outcome refers to, if that is due. `others` are in use too.
+    pub fn tidy(&mut self, others: impl Iterator<Item = Digest>) -> Result<()> {
+        if self.tidied.is_some_and(|at| at.elapsed() < TIDY) || !self.are_done() {
+            return Ok(());
+        }
+        self.tidied = Some(Instant::now());
+        self.blobs.keep_only(
+            self.finished.values().filter_map(|done| done.outcome.blob()).chain(others),
+        )?;
+        let layers = self.finished.values().flat_map(|done| match &*done.outcome {
+            Outcome::Drawn(drawn) => drawn.layers.as_slice(),
+            _ => &[],
+        });
+        let used: BTreeSet<_> = layers.map(|(_, path)| self.farm.root().join(path)).collect();
+        for entry in std::fs::read_dir(self.farm.maps()).into_iter().flatten() {
+            let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
+            if !used.contains(&path) && metadata.modified()?.elapsed().is_ok_and(|age| age > TIDY) {
+                if metadata.is_dir() {
+                    std::fs::remove_dir_all(path)?
+                } else {
+                    std::fs::remove_file(path)?
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn configure(&mut self, config: &Config) {
@@ -141,6 +174,14 @@ impl Tasks {
                 if !is_told {
                     additions.reject(&scene.scene_id, "scene".into(), cause.clone(), now)?;
                 }
+            }
+            if let (Outcome::Failed(cause), Work::DrawMap(order)) = (&*done.outcome, &work) {
+                additions.reject(
+                    &format!("map of {}", order.model.analyte.property),
+                    "map".into(),
+                    cause.clone(),
+                    now,
+                )?;
             }
             names.push(work::name(&work));
             additions.set(format!("{KEY}{}", done.slot), &done)?;

@@ -117,7 +117,7 @@ fn serve(shared: &Shared, farm: &Farm, blobs: &Blobs) {
         let progress = |note: String| drop(shared.board().running.insert((slot, id), Some(note)));
         let workshop = Workshop { farm, blobs, settings: &settings, progress: &progress };
         let outcome =
-            super::guarded(|| workshop.carry_out(&work).map_err(|error| format!("{error:#}")))
+            super::guarded(|| workshop.carry_out(&work, id).map_err(|error| format!("{error:#}")))
                 .flatten();
         let mut board = shared.board();
         board.running.remove(&(slot, id));

@@ -7,7 +7,8 @@ use soilflow_geodata::{Access, Cutout};
 use soilflow_graph::soil::{
     Analyte, Area, Measured, Outcome, Predicted, Scene, Skill, SoilModel, TrainingSet, Work,
 };
-use soilflow_records::{Digest, Patch, Real, Shared, Target, real};
+use soilflow_map_model::SoilMask;
+use soilflow_records::{Band, Digest, Patch, Real, Shared, Target, real};
 use soilflow_settings::Settings;
 use soilflow_soil_model::{Recipe, Training};
 use soilflow_spectra::Features;
@@ -26,6 +27,28 @@ pub(super) fn name(work: &Work) -> &'static str {
         Work::Measure(..) => "areas measured",
         Work::Train(_) => "models trained",
         Work::Predict(..) => "scenes estimated",
+        Work::FitMap(_) => "maps fitted",
+        Work::DrawMap(_) => "maps drawn",
+    }
+}
+
+/// Held-out figures, as the graph keeps them.
+pub(super) fn skill(skill: &soilflow_soil_model::Skill) -> Skill {
+    let finite = |figure: f64| figure.is_finite().then_some(real(figure));
+    let [r2, mae, baseline_mae, coverage] =
+        [skill.r2, skill.mae, skill.baseline_mae, skill.coverage].map(finite);
+    Skill { samples: skill.rows, r2, mae, baseline_mae, coverage, validated: skill.validated }
+}
+
+/// What tells a scene's bare soil: the user's mask, or else the spectral-index rules.
+pub(super) struct BareSoil(Option<SoilMask>);
+
+impl BareSoil {
+    pub fn keep(&self, bands: &[Band], patch: &mut Patch) -> Result<()> {
+        match &self.0 {
+            Some(mask) => Ok(mask.keep_bare_soil(bands, patch)?),
+            None => Ok(soilflow_spectra::keep_bare_soil(bands, patch)?),
+        }
     }
 }
 
@@ -36,23 +59,10 @@ pub fn describe_model(
     analytes: impl Fn(&str) -> Option<Analyte>,
     blobs: &Blobs,
 ) -> Result<SoilModel> {
-    let finite = |figure: f64| figure.is_finite().then_some(real(figure));
-    let target = |skill: &soilflow_soil_model::Skill| {
-        let analyte = analytes(&skill.target)
-            .ok_or_else(|| anyhow!("the model has an unknown target {}", skill.target))?;
-        let [r2, mae, baseline_mae, coverage] =
-            [skill.r2, skill.mae, skill.baseline_mae, skill.coverage].map(finite);
-        Ok((
-            analyte,
-            Skill {
-                samples: skill.rows,
-                r2,
-                mae,
-                baseline_mae,
-                coverage,
-                validated: skill.validated,
-            },
-        ))
+    let target = |found: &soilflow_soil_model::Skill| {
+        let analyte = analytes(&found.target)
+            .ok_or_else(|| anyhow!("the model has an unknown target {}", found.target))?;
+        Ok((analyte, skill(found)))
     };
     let targets = model.skill().iter().map(target).collect::<Result<_>>()?;
     Ok(SoilModel {
@@ -72,12 +82,31 @@ pub(super) struct Workshop<'a> {
 }
 
 impl Workshop<'_> {
-    pub fn carry_out(&self, work: &Work) -> Result<Outcome> {
+    pub fn carry_out(&self, work: &Work, id: Digest) -> Result<Outcome> {
         match work {
             Work::Measure(scene, area) => self.measure(scene, area).map(Outcome::Measured),
             Work::Train(set) => self.train(set).map(|model| Outcome::Trained(Shared::new(model))),
             Work::Predict(model, scene, features) => self.predict(model, scene, features),
+            Work::FitMap(survey) => {
+                self.fit_map(survey).map(|model| Outcome::Fitted(Shared::new(model)))
+            }
+            Work::DrawMap(order) => {
+                self.draw_map(order, id).map(|map| Outcome::Drawn(Shared::new(map)))
+            }
         }
+    }
+
+    pub(super) fn with_access<T>(&self, read: impl FnOnce(&Access) -> T) -> T {
+        read(&Access {
+            settings: &self.settings.scenes,
+            farm: self.farm.root(),
+            archive: &self.farm.archive(),
+        })
+    }
+
+    pub(super) fn bare_soil(&self, scene: &Scene) -> Result<BareSoil> {
+        let mask = scene.mask.map(|blob| anyhow::Ok(SoilMask::from_bytes(&self.blobs.get(blob)?)?));
+        mask.transpose().map(BareSoil)
     }
 
     fn measure(&self, scene: &Scene, area: &Area) -> Result<Option<Measured>> {
@@ -89,18 +118,14 @@ impl Workshop<'_> {
                 (soilflow_geodata::Area::Around(*place), LEAST_BARE_SHARE_AT_SAMPLE)
             }
         };
-        let access = Access {
-            settings: &self.settings.scenes,
-            farm: self.farm.root(),
-            archive: &self.farm.archive(),
-        };
-        let cutout = soilflow_geodata::read(&serde_json::from_str(&scene.recipe)?, &area, &access)?;
+        let recipe = serde_json::from_str(&scene.recipe)?;
+        let cutout = self.with_access(|access| soilflow_geodata::read(&recipe, &area, access))?;
         let Some(Cutout { mut patch, inside, stride, share_in_scene }) = cutout else {
             return Ok(None);
         };
 
         let (clear, clear_reflectance) = mean(&patch);
-        soilflow_spectra::keep_bare_soil(&scene.bands, &mut patch)?;
+        self.bare_soil(scene)?.keep(&scene.bands, &mut patch)?;
         let (bare, bare_reflectance) = mean(&patch);
         let is_enough = bare as f64 * share_in_scene >= least_share * inside as f64;
         let features = is_enough.then(|| Features::of(&scene.bands, &patch)).flatten();
@@ -115,7 +140,7 @@ impl Workshop<'_> {
         }))
     }
 
-    fn features(&self, blob: Digest) -> Result<Features> {
+    pub(super) fn features(&self, blob: Digest) -> Result<Features> {
         Ok(postcard::from_bytes(&self.blobs.get(blob)?)?)
     }
 

@@ -1,0 +1,248 @@
+//! Alerts about fields, from lab results, maps and scene models.
+//!
+//! A field has at most one open alert per rule. A lab result outranks an estimate, and a map,
+//! which sees hot spots, outranks a field's mean from a scene.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use soilflow_records::{Estimate, Limit, Real, Shared, Time, real, record};
+use soilflow_settings::FieldRule;
+use soilflow_tables::{Alert, FieldEstimate, Latest, Row};
+use soilflow_watch::{chance_of_crossing, lab_episodes, limit_for};
+
+use crate::combine::{cross, group, values};
+use crate::latest::{ESTIMATED, MEASURED};
+use crate::soil::{Drawn, Located, SoilSettings, TOPSOIL_FROM_CM};
+use crate::{Collection, Fields};
+
+/// Fewer cells than this may be noise, unless they are all that the field has.
+const LEAST_CELLS: usize = 3;
+
+record! {
+    /// What the fields' limits depend on.
+    pub(crate) struct Land {
+        pub fields: Shared<Fields>,
+        /// A lab's mean, or else the low end of an estimate.
+        ph: Arc<BTreeMap<Arc<str>, Real>>,
+    }
+
+    enum Fact {
+        Fields(Shared<Fields>),
+        /// The field, whether it is a lab's, its time and the pH.
+        Ph(Arc<str>, bool, Option<Time>, Real),
+    }
+
+    /// What is known of one rule in one field, in falling order of weight.
+    enum Evidence {
+        Lab(Alert),
+        Map(Option<Alert>),
+        Scene(Option<Time>, Option<Alert>),
+        /// The field's newest lab result.
+        Sampled(Option<Time>),
+    }
+}
+
+impl Land {
+    /// A rule's limit in a field, or outside all fields.
+    pub fn limit(&self, rule: &FieldRule, field_id: Option<&str>) -> Limit {
+        let land_use = field_id.and_then(|field| self.fields.named(field)?.land_use.as_deref());
+        limit_for(rule.threshold, field_id.and_then(|field| self.ph.get(field).copied()), land_use)
+    }
+}
+
+/// There is always exactly one.
+pub(crate) fn land<'s>(
+    fields: Collection<'s, Shared<Fields>>,
+    lab: Collection<'s, Latest>,
+    estimates: Collection<'s, FieldEstimate>,
+) -> Collection<'s, Land> {
+    let measured = lab.flat_map(|row| {
+        let is_topsoil_ph =
+            &*row.property == "ph" && row.depth_from_cm.is_none_or(|top| top.0 <= TOPSOIL_FROM_CM);
+        Some(Fact::Ph(row.field_id.filter(|_| is_topsoil_ph)?, true, row.time, row.value?))
+    });
+    let estimated = estimates.flat_map(|row| {
+        Some(Fact::Ph(
+            row.field_id,
+            false,
+            row.time,
+            row.low.filter(|_| row.validated && row.property == "ph")?,
+        ))
+    });
+    let facts = fields.map(Fact::Fields).concat(measured).concat(estimated).map(|fact| ((), fact));
+    values(group(facts, |(), facts| {
+        let Some(Fact::Fields(fields)) = facts.first() else { return None };
+        let mut best = BTreeMap::new();
+        for fact in facts {
+            // The facts of a field come by rising weight, and of equals the lowest pH comes first.
+            if let Fact::Ph(field, is_lab, time, ph) = fact
+                && best.get(field).is_none_or(|(weight, _)| *weight < (is_lab, time))
+            {
+                best.insert(field.clone(), ((is_lab, time), *ph));
+            }
+        }
+        Some(Land {
+            fields: fields.clone(),
+            ph: Arc::new(best.into_iter().map(|(field, (_, ph))| (field, ph)).collect()),
+        })
+    }))
+}
+
+fn alert(
+    rule: &FieldRule,
+    field_id: &Arc<str>,
+    limit: Limit,
+    value: Real,
+    time: Option<Time>,
+    basis: &str,
+) -> Alert {
+    Alert {
+        rule: rule.name.clone(),
+        subject: field_id.clone(),
+        started_at: time,
+        resolved_at: None,
+        fired_at: time,
+        node_id: None,
+        depth_cm: None,
+        field_id: Some(field_id.clone()),
+        property: rule.property.clone(),
+        value,
+        direction: Alert::direction(limit),
+        threshold: limit.value(),
+        basis: basis.into(),
+        sample_id: None,
+        probability: None,
+        area_ha: None,
+    }
+}
+
+fn rules_on<'a>(
+    settings: &'a SoilSettings,
+    property: &'a str,
+) -> impl Iterator<Item = &'a FieldRule> {
+    settings.rules.iter().filter(move |rule| rule.property == property)
+}
+
+/// The episodes in the lab results. A sample that lies in no field is a subject of its own.
+pub(crate) fn measured<'s>(
+    samples: Collection<'s, Located>,
+    settings: Collection<'s, SoilSettings>,
+    land: Collection<'s, Land>,
+) -> Collection<'s, Alert> {
+    let watched = cross(samples, settings, |Located { sample, field_id }, settings| {
+        let subject = field_id.clone().ok_or_else(|| Arc::<str>::from(sample.sample_id.as_str()));
+        rules_on(settings, &sample.property)
+            .map(|rule| ((rule.clone(), subject.clone()), sample.clone()))
+            .collect::<Vec<_>>()
+    });
+    let by_subject =
+        group(watched, |_, samples| [samples.iter().copied().cloned().collect::<Arc<[_]>>()]);
+    cross(by_subject, land, |((rule, subject), samples), land| {
+        let (Ok(name) | Err(name)) = subject;
+        let limit = land.limit(rule, subject.as_deref().ok());
+        let episodes = lab_episodes(&samples.iter().collect::<Vec<_>>(), rule, limit).into_iter();
+        let rows = episodes.filter_map(|episode| {
+            Some(Alert {
+                resolved_at: episode.resolved_at,
+                field_id: subject.clone().ok(),
+                sample_id: Some(episode.worst.sample_id.clone()),
+                ..alert(rule, name, limit, episode.worst.value?, episode.started_at, MEASURED)
+            })
+        });
+        rows.collect::<Vec<_>>()
+    })
+}
+
+/// For each rule, the fields that a lab result holds in alert. There is always exactly one.
+pub(crate) fn open_by_lab<'s>(
+    measured: Collection<'s, Alert>,
+    settings: Collection<'s, SoilSettings>,
+) -> Collection<'s, Arc<BTreeSet<(String, Arc<str>)>>> {
+    let open = measured.flat_map(|alert| {
+        alert.resolved_at.is_none().then_some(((), Some((alert.rule, alert.subject))))
+    });
+    values(group(open.concat(settings.map(|_| ((), None))), |(), open| {
+        [Arc::new(open.iter().copied().flatten().cloned().collect())]
+    }))
+}
+
+/// All alerts about fields.
+pub(crate) fn rows<'s>(
+    measured: Collection<'s, Alert>,
+    maps: Collection<'s, Shared<Drawn>>,
+    estimates: Collection<'s, FieldEstimate>,
+    lab: Collection<'s, Latest>,
+    settings: Collection<'s, SoilSettings>,
+    land: Collection<'s, Land>,
+) -> Collection<'s, Row> {
+    let from_lab =
+        measured.map(|alert| ((alert.rule.clone(), alert.subject.clone()), Evidence::Lab(alert)));
+    let watched =
+        cross(estimates.filter(|row| row.validated), settings.clone(), |row, settings| {
+            rules_on(settings, &row.property)
+                .map(|rule| (rule.clone(), row.clone()))
+                .collect::<Vec<_>>()
+        });
+    let from_scenes = cross(watched, land, |(rule, row), land| {
+        let estimate =
+            Estimate { value: row.value?, low: row.low?, high: row.high?, validated: true };
+        let limit = land.limit(rule, Some(&row.field_id));
+        let chance = real(chance_of_crossing(estimate, limit));
+        let found = Alert {
+            probability: Some(chance),
+            ..alert(rule, &row.field_id, limit, estimate.value, row.time, ESTIMATED)
+        };
+        Some((
+            (rule.name.clone(), row.field_id.clone()),
+            Evidence::Scene(row.time, (chance >= rule.probability).then_some(found)),
+        ))
+    });
+    let sampled = cross(lab, settings, |row, settings| {
+        let key = |rule: &FieldRule| {
+            Some(((rule.name.clone(), row.field_id.clone()?), Evidence::Sampled(row.time)))
+        };
+        rules_on(settings, &row.property).filter_map(key).collect::<Vec<_>>()
+    });
+    let evidence = from_lab
+        .concat(maps.flat_map(|drawn| from_map(&drawn)))
+        .concat(from_scenes)
+        .concat(sampled);
+    values(group(evidence, |_, evidence| weigh(evidence))).map(Row::Alert)
+}
+
+fn from_map(drawn: &Drawn) -> Vec<((String, Arc<str>), Evidence)> {
+    let Some(rule) = &drawn.rule else { return Vec::new() };
+    let evidence = drawn.fields.iter().filter_map(|field| {
+        let past = field.past_limit.as_ref()?;
+        // A map that was drawn from a result over the limit must not outlive that result's alert.
+        let fires = past.likely_cells >= LEAST_CELLS.min(field.cells) && !past.was_open_by_lab;
+        let found = Alert {
+            probability: Some(past.highest_chance),
+            area_ha: Some(past.likely_area_ha),
+            ..alert(rule, &field.field_id, past.limit, past.furthest, drawn.model.time, ESTIMATED)
+        };
+        Some(((rule.name.clone(), field.field_id.clone()), Evidence::Map(fires.then_some(found))))
+    });
+    evidence.collect()
+}
+
+fn weigh(evidence: &[&Evidence]) -> Vec<Alert> {
+    let mut alerts = Vec::new();
+    let (mut map, mut scene, mut sampled) = (None, None, None);
+    for item in evidence {
+        match item {
+            Evidence::Lab(alert) => alerts.push(alert.clone()),
+            Evidence::Map(alert) => map = Some(alert),
+            Evidence::Scene(time, alert) => scene = Some((*time, alert)),
+            Evidence::Sampled(time) => sampled = Some(*time),
+        }
+    }
+    // As in `latest`, a scene must be newer than the field's samples to speak for it.
+    let scene = scene
+        .filter(|(time, _)| sampled.is_none_or(|sampled| sampled.is_some() && *time > sampled));
+    if alerts.iter().all(|alert| alert.resolved_at.is_some()) {
+        alerts.extend(map.or(scene.map(|(_, alert)| alert)).cloned().flatten());
+    }
+    alerts
+}

@@ -1,0 +1,280 @@
+//! Drawing a map, tile by tile on all cores, and summing it up by field.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use geo::{MultiPolygon, Rect};
+use soilflow_geodata::{MapGrid, MapLayer, Tile};
+use soilflow_graph::soil::{Drawn, MapField, MapOrder, MappedField, PROBABILITY, PastLimit};
+use soilflow_map_model::{Cell, MapModel};
+use soilflow_records::{Digest, Estimate, Limit, LonLat, Patch, real};
+
+use super::work::{BareSoil, Workshop};
+use crate::sampling::{OpenCell, OpenCells};
+
+/// About how many cells are kept for a sampling plan to choose from.
+const OPEN_CELLS: f64 = 50_000.0;
+/// Each thread holds a tile of every band, twice.
+const MOST_THREADS: usize = 8;
+
+type Layer = (&'static str, fn(&Cell) -> Option<f32>);
+
+const VALUE_LAYERS: [Layer; 4] = [
+    ("estimate", |cell| Some(cell.estimate)),
+    ("low", |cell| Some(cell.low)),
+    ("high", |cell| Some(cell.high)),
+    ("spread", |cell| Some(cell.spread)),
+];
+const PROBABILITY_LAYER: Layer = (PROBABILITY, |cell| cell.exceeds);
+
+/// The sums over some cells of one field.
+#[derive(Clone, Default)]
+struct Tally {
+    cells: usize,
+    mapped: usize,
+    /// Of the estimates, and of their low and high bounds.
+    sums: [f64; 3],
+    likely: usize,
+    /// The highest chance of being past the limit, and how far towards it the estimate is there.
+    worst: Option<(f32, f32)>,
+}
+
+impl Tally {
+    fn add(&mut self, other: &Tally) {
+        self.cells += other.cells;
+        self.mapped += other.mapped;
+        self.likely += other.likely;
+        self.sums = std::array::from_fn(|index| self.sums[index] + other.sums[index]);
+        if other.worst > self.worst {
+            self.worst = other.worst;
+        }
+    }
+}
+
+/// What one tile adds to the map's summary.
+#[derive(Default)]
+struct Summary {
+    tallies: BTreeMap<usize, Tally>,
+    open: Vec<OpenCell>,
+}
+
+struct Drawing<'a> {
+    workshop: &'a Workshop<'a>,
+    order: &'a MapOrder,
+    model: MapModel,
+    grid: MapGrid,
+    scene: Option<(soilflow_geodata::Scene, BareSoil)>,
+    layers: Vec<(Layer, Mutex<MapLayer>)>,
+}
+
+/// 1 if a limit is an upper one, and −1 if a lower.
+fn sign(limit: Option<Limit>) -> f32 {
+    if matches!(limit, Some(Limit::Below(_))) { -1.0 } else { 1.0 }
+}
+
+impl Workshop<'_> {
+    pub(super) fn draw_map(&self, order: &MapOrder, id: Digest) -> Result<Drawn> {
+        let described = &order.model;
+        let scene = described.scene.as_ref().map(|scene| {
+            anyhow::Ok((serde_json::from_str(&scene.recipe)?, self.bare_soil(scene)?))
+        });
+        let scene = scene.transpose()?;
+        let around_samples = MultiPolygon::from(Rect::new(
+            described.corners[0].point(),
+            described.corners[1].point(),
+        ));
+        let mut areas: Vec<&MultiPolygon> =
+            order.fields.iter().map(|field| &*field.boundary).collect();
+        areas.resize(areas.len().max(1), &around_samples);
+        let grid = MapGrid::over(
+            &areas,
+            scene.as_ref().map(|(scene, _)| scene),
+            order.cell_m.map(|side| side.0),
+        )?;
+
+        let property = &described.analyte.property;
+        // A lab names the property, so it is not a file name as it stands.
+        let stem = property.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let path =
+            |layer: &str| self.farm.maps().join(format!("{stem:.40}-{layer}-{}.tif", id.short()));
+        let wanted = VALUE_LAYERS
+            .into_iter()
+            .filter(|_| order.is_first)
+            .chain(order.rule.as_ref().map(|_| PROBABILITY_LAYER));
+        let create = |layer: Layer| {
+            Ok((
+                layer,
+                Mutex::new(MapLayer::create(
+                    path(layer.0),
+                    &grid,
+                    &format!("{property} {}", layer.0),
+                )?),
+            ))
+        };
+        let layers = wanted.map(create).collect::<Result<_>>()?;
+        let model = MapModel::from_bytes(&self.blobs.get(described.blob)?)?;
+        let drawing = Drawing { workshop: self, order, model, grid, scene, layers };
+
+        let mut tallies = vec![Tally::default(); areas.len()];
+        let mut open = OpenCells { reach_m: drawing.model.reach_m(), cells: Vec::new() };
+        for summary in drawing.all_tiles()? {
+            summary.tallies.iter().for_each(|(area, tally)| tallies[*area].add(tally));
+            open.cells.extend(summary.open);
+        }
+        let Drawing { grid, layers, .. } = drawing;
+        let finish = |((name, _), layer): (Layer, Mutex<MapLayer>)| {
+            layer.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
+            Ok((name.to_string(), self.farm.name_of(&path(name))))
+        };
+        Ok(Drawn {
+            model: described.clone(),
+            rule: order.rule.clone(),
+            is_first: order.is_first,
+            layers: layers.into_iter().map(finish).collect::<Result<_>>()?,
+            cell_m: real(grid.cell_m),
+            fields: order
+                .fields
+                .iter()
+                .zip(&tallies)
+                .filter_map(|(field, tally)| sum_up(field, tally, grid.cell_m))
+                .collect(),
+            crs: grid.crs,
+            cells: order
+                .rule
+                .as_ref()
+                .map(|_| self.blobs.put(postcard::to_stdvec(&open)?))
+                .transpose()?,
+        })
+    }
+}
+
+fn sum_up(field: &MapField, tally: &Tally, cell_m: f64) -> Option<MappedField> {
+    let [value, low, high] = tally.sums.map(|sum| sum / tally.mapped as f64);
+    let past_limit = field.limit.zip(tally.worst).map(|(limit, (chance, towards))| PastLimit {
+        limit,
+        likely_cells: tally.likely,
+        likely_area_ha: real(tally.likely as f64 * cell_m * cell_m / 1e4),
+        highest_chance: real(chance.into()),
+        furthest: real((towards * sign(field.limit)).into()),
+        was_open_by_lab: field.is_open_by_lab,
+    });
+    Some(MappedField {
+        field_id: field.field_id.clone(),
+        cells: tally.mapped,
+        mapped_share: real(tally.mapped as f64 / tally.cells as f64),
+        mean: Estimate::new(value, low, high, true)?,
+        past_limit,
+    })
+}
+
+impl Drawing<'_> {
+    /// The summaries in the tiles' order, so that sums do not depend on the threads.
+    fn all_tiles(&self) -> Result<Vec<Summary>> {
+        let (next, tiles) = (AtomicUsize::new(0), self.grid.tiles());
+        let draw = || {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|number| *number < tiles);
+            let drawn = numbers.map(|number| {
+                let property = &self.order.model.analyte.property;
+                (self.workshop.progress)(format!(
+                    "drawing the map of {property}, {}%",
+                    100 * number / tiles
+                ));
+                Ok((number, self.tile(&self.grid.tile(number)?)?))
+            });
+            drawn.collect::<Result<Vec<_>>>().inspect_err(|_| next.store(tiles, Ordering::Relaxed))
+        };
+        let threads =
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+        let mut summaries = std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                (0..threads).map(|_| scope.spawn(|| super::guarded(draw))).collect();
+            let results = threads.into_iter().map(|thread| thread.join().ok().and_then(Result::ok));
+            let results: Vec<_> = results
+                .map(|result| result.unwrap_or_else(|| Err(anyhow!(super::FAULT))))
+                .collect();
+            results.into_iter().try_fold(BTreeMap::new(), |mut all, drawn| {
+                all.extend(drawn?);
+                anyhow::Ok(all)
+            })
+        })?;
+        summaries.retain(|_, summary| !summary.tallies.is_empty());
+        Ok(summaries.into_values().collect())
+    }
+
+    fn tile(&self, tile: &Tile) -> Result<Summary> {
+        if tile.cells.is_empty() {
+            return Ok(Summary::default());
+        }
+        let limit_in = |area: usize| {
+            self.order.fields.get(area).map_or(self.order.other_limit, |field| field.limit)
+        };
+        let places: Vec<LonLat> = tile.cells.iter().map(|(.., place)| *place).collect();
+        let limits: Vec<_> = tile
+            .cells
+            .iter()
+            .map(|(_, area, _)| limit_in(*area).map(|limit| limit.value().0))
+            .collect();
+        let (values, is_bare, bands) = match &self.scene {
+            Some((scene, bare_soil)) => {
+                let mut patch =
+                    self.workshop.with_access(|access| self.grid.read(tile, scene, access))?;
+                bare_soil.keep(&scene.bands, &mut patch)?;
+                (by_cell(&patch, tile), patch.usable, scene.bands.len())
+            }
+            None => (Vec::new(), Vec::new(), 1),
+        };
+        let spectra = values
+            .chunks(bands)
+            .zip(&tile.cells)
+            .map(|(spectrum, (slot, ..))| is_bare[*slot].then_some(spectrum));
+        let mut cells = self.model.predict(&places, &spectra.collect::<Vec<_>>(), &limits);
+
+        let likely = self.order.rule.as_ref().map_or(1.0, |rule| rule.probability.0);
+        let every = (self.grid.cells_in_areas() / OPEN_CELLS).sqrt().ceil().max(1.0) as usize;
+        let mut summary = Summary::default();
+        for (cell, (slot, area, place)) in cells.iter_mut().zip(&tile.cells) {
+            let tally = summary.tallies.entry(*area).or_default();
+            tally.cells += 1;
+            if let Some(cell) = cell {
+                let sign = sign(limit_in(*area));
+                cell.exceeds = cell.exceeds.map(|over| if sign < 0.0 { 1.0 - over } else { over });
+                tally.add(&Tally {
+                    cells: 0,
+                    mapped: 1,
+                    sums: [cell.estimate, cell.low, cell.high].map(f64::from),
+                    likely: cell.exceeds.is_some_and(|chance| f64::from(chance) >= likely).into(),
+                    worst: cell.exceeds.map(|chance| (chance, sign * cell.estimate)),
+                });
+            }
+            if tile.is_on_lattice(*slot, every) {
+                let known = cell
+                    .as_ref()
+                    .and_then(|cell| Some((cell.estimate, cell.exceeds?, cell.high - cell.low)));
+                summary.open.push(OpenCell {
+                    place: *place,
+                    field_id: self.order.fields.get(*area).map(|f| f.field_id.clone()),
+                    known,
+                });
+            }
+        }
+        for ((_, pick), layer) in &self.layers {
+            layer
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .write(tile, cells.iter().map(|cell| pick(cell.as_ref()?)))?;
+        }
+        Ok(summary)
+    }
+}
+
+/// The spectra of a tile's cells, one after another.
+fn by_cell(patch: &Patch, tile: &Tile) -> Vec<f32> {
+    let pixels = patch.usable.len();
+    tile.cells
+        .iter()
+        .flat_map(|(slot, ..)| patch.reflectance[*slot..].iter().step_by(pixels).copied())
+        .collect()
+}
