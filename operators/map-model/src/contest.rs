@@ -8,7 +8,7 @@ use crate::folds::{Folds, Split};
 use crate::forecast::{Forecast, Outcome};
 use crate::panel::{Bench, Entrant, Panel};
 use crate::skill::{cross_calibrated, squared_error};
-use crate::surface::{Spectral, Surface};
+use crate::surface::{Errors, Spectral, Surface};
 use crate::survey::Samples;
 use crate::{Candidate, FitError, mean};
 
@@ -48,6 +48,7 @@ pub(crate) struct Contest<'a> {
     splits: Vec<Split>,
     /// Each candidate's forecasts of all those samples. Kriging fills in where a spectrum lacks.
     pub outcomes: BTreeMap<Choice, Vec<Outcome>>,
+    errors: BTreeMap<Entrant, Errors>,
     pub winner: Choice,
 }
 
@@ -73,13 +74,13 @@ impl<'a> Contest<'a> {
         rows: &[usize],
         splits: Vec<Split>,
     ) -> Result<Contest<'a>, FitError> {
-        let (panel, outcomes) = (bench.panel(rows), BTreeMap::new());
+        let (panel, outcomes, errors) = (bench.panel(rows), BTreeMap::new(), BTreeMap::new());
         let mut contest =
-            Contest { samples, bench, panel, splits, outcomes, winner: Choice::Kriging };
-        let spectral = panel.regressions.keys().map(|&entrant| Choice::Spectral(entrant));
-        for choice in panel.kriging.iter().map(|_| Choice::Kriging).chain(spectral) {
-            contest.outcomes.insert(choice, contest.held_out(choice));
+            Contest { samples, bench, panel, splits, outcomes, errors, winner: Choice::Kriging };
+        if panel.kriging.is_some() {
+            contest.outcomes.insert(Choice::Kriging, contest.held_out(Choice::Kriging));
         }
+        panel.regressions.keys().for_each(|&entrant| contest.enter(entrant));
 
         let is_constant = |entrant| panel.regression(entrant).is_some_and(|r| r.is_constant());
         let rank =
@@ -112,7 +113,7 @@ impl<'a> Contest<'a> {
         let mut surface = plain(self.panel, choice);
         if let Some((spectral, entrant)) = surface.spectral.as_mut().zip(choice.entrant()) {
             let outcomes = &self.outcomes[&Choice::Spectral(entrant)];
-            spectral.variance = self.variance(outcomes);
+            spectral.errors = self.errors[&entrant];
             if choice == Choice::KrigedResiduals(entrant) {
                 let (points, residuals) = self.residuals(outcomes.iter());
                 spectral.residuals = Some(Kriging::fit(&points, &residuals)?);
@@ -160,14 +161,20 @@ impl<'a> Contest<'a> {
             let panel = self.bench.panel(&split.seen);
             outcomes(self.samples, &plain(panel, choice), panel, fold, &split.unseen)
         };
-        let mut outcomes: Vec<Outcome> = self.splits.iter().enumerate().flat_map(of_fold).collect();
-        if choice != Choice::Kriging {
-            let variance = self.variance(&outcomes);
-            for outcome in outcomes.iter_mut().filter(|outcome| self.has_spectrum(outcome)) {
-                outcome.forecast = self.rescaled(outcome, 0.0, variance);
-            }
+        self.splits.iter().enumerate().flat_map(of_fold).collect()
+    }
+
+    fn enter(&mut self, entrant: Entrant) {
+        let mut outcomes = self.held_out(Choice::Spectral(entrant));
+        let residuals =
+            || outcomes.iter().filter(|o| self.has_spectrum(o)).map(|o| self.residual(o));
+        let shift = mean(residuals());
+        let variance = mean(residuals().map(|residual| (residual - shift).powi(2)));
+        for outcome in outcomes.iter_mut().filter(|outcome| self.has_spectrum(outcome)) {
+            outcome.forecast = self.rescaled(outcome, shift, variance);
         }
-        outcomes
+        self.errors.insert(entrant, Errors { shift, variance });
+        self.outcomes.insert(Choice::Spectral(entrant), outcomes);
     }
 
     /// Each fold's forecasts, corrected by kriging the held-out residuals of the other folds.
@@ -210,10 +217,6 @@ impl<'a> Contest<'a> {
         transform.forward(outcome.observed) - transform.forward(outcome.forecast.median())
     }
 
-    fn variance(&self, outcomes: &[Outcome]) -> f64 {
-        mean(outcomes.iter().filter(|o| self.has_spectrum(o)).map(|o| self.residual(o).powi(2)))
-    }
-
     fn residuals<'b>(&self, outcomes: impl Iterator<Item = &'b Outcome>) -> (Vec<Point>, Vec<f64>) {
         let residual = |o: &Outcome| Some((self.samples.all[o.sample].point?, self.residual(o)));
         outcomes.filter(|o| self.has_spectrum(o)).filter_map(residual).unzip()
@@ -223,8 +226,11 @@ impl<'a> Contest<'a> {
 /// A candidate without kriged residuals.
 fn plain(panel: &Panel, choice: Choice) -> Surface {
     let regression = choice.entrant().and_then(|entrant| panel.regression(entrant)).cloned();
-    let spectral =
-        regression.map(|regression| Spectral { regression, variance: 0.0, residuals: None });
+    let spectral = regression.map(|regression| Spectral {
+        regression,
+        errors: Errors::default(),
+        residuals: None,
+    });
     Surface { transform: panel.transform, kriging: panel.kriging.clone(), spectral }
 }
 

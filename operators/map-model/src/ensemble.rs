@@ -1,40 +1,49 @@
 //! The soil model's default ensemble, distilled into a form that is quick enough for every pixel.
 //!
 //! The ensemble describes and resamples each spectrum, which suits a field but would take a scene
-//! hours. A linear model with boosted corrections learns its answers to blends of the training
-//! spectra (Buciluă, Caruana and Niculescu-Mizil 2006). That copy is what competes and is judged.
+//! far too long. A linear model with a radial bump at each training spectrum learns its answers to
+//! blends of those spectra (Buciluă, Caruana and Niculescu-Mizil 2006). That copy is what competes.
 
-use ndarray::{Array2, ArrayView1};
+use faer::linalg::solvers::Solve;
+use faer::{Mat, Side};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Library, Patch, Target};
-use soilflow_soil_model::learners::{Plsr, Table};
 use soilflow_soil_model::{Recipe, Training, train};
 use soilflow_spectra::Features;
 
+use crate::axes::Axes;
 use crate::panel::Lessons;
-use crate::paper::{Booster, BoosterSettings};
-use crate::{FitError, seeded};
+use crate::spectrum::dot;
+use crate::{FitError, mean, seeded};
 
-const BLENDS: usize = 400;
+const BLENDS: usize = 800;
 /// The most of the difference between two spectra that is added to a third.
 const BLEND_REACH: f32 = 0.5;
-const COMPONENTS: usize = 30;
-/// The corrections see the linear prediction and this many runs of bands.
-const RUNS: usize = 12;
-const CORRECTIONS: BoosterSettings = BoosterSettings {
-    rounds: 40,
-    learning_rate: 0.2,
-    max_depth: 3,
-    min_child_weight: 5.0,
-    l2: 1.0,
-    column_share: 1.0,
-};
+// These two bound the time that a pixel takes.
+const MAX_AXES: usize = 48;
+const MAX_BUMPS: usize = 200;
+// The bumps have about the form of the ensemble's sharpest kernels.
+const WHITENING: f32 = 0.85;
+const DECAY: f32 = 2.0;
+/// The teacher's answers have no noise, so the penalty only has to keep the solution stable.
+const RIDGE: f64 = 1e-6;
+/// Slopes are damped in directions with less than this share of the last axis's variance. Training
+/// spectra hardly vary there, but new ones do, and a slope would magnify their noise.
+const FAINT: f64 = 0.3;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Distilled {
-    linear: Plsr,
-    corrections: Booster,
+    basis: Basis,
+    weights: Vec<f32>,
+    level: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Basis {
+    axes: Axes,
+    /// Per axis: the factor that whitens it, and where each bump lies along it.
+    bumps: Vec<(f32, Vec<f32>)>,
 }
 
 impl Distilled {
@@ -44,9 +53,7 @@ impl Distilled {
             let reflectance = log.iter().map(|log| log.exp()).collect();
             Patch { height: 1, width: 1, reflectance, usable: vec![true] }
         };
-        // The ensemble holds predictions of amounts above zero, and scores are not amounts.
-        let level = crate::mean(lessons.scores.iter().copied());
-        let values = lessons.scores.iter().map(|score| Some(score - level)).collect();
+        let values = lessons.values.iter().copied().map(Some).collect();
         let mut logs: Vec<Vec<f32>> = lessons.spectra.iter().map(|s| s.log.clone()).collect();
         let library = Library {
             bands: bands.clone(),
@@ -59,36 +66,72 @@ impl Distilled {
         training.groups = Some(lessons.groups.iter().map(|&group| group as u32).collect());
         let teacher = train(&training, Recipe::default(), &|_, _| {})?;
 
+        let basis = Basis::of(&logs)?;
         logs.extend(blends(&logs));
         let answer = |log: &Vec<f32>| {
             let estimates = teacher.predict(bands, &Features::of(bands, &pixel(log))?).ok()?;
-            Some(estimates.first()?.as_ref()?.value.0 + level)
+            Some(estimates.first()?.as_ref()?.value.0)
         };
         let answers = logs.iter().map(answer).collect::<Option<Vec<f64>>>();
         let answers =
             answers.ok_or(FitError::Learner("the ensemble's value is not finite".into()))?;
-        Distilled::copy(&logs, answers)
+        Distilled::copy(basis, &logs, &answers)
     }
 
+    /// A lab value, not a score: absorption is about linear in the amount that causes it.
     pub fn predict(&self, log: &[f32]) -> f64 {
-        let linear = self.linear.predict(ArrayView1::from(log))[0];
-        linear + self.corrections.predict(&outline(linear, log))
+        self.level + f64::from(dot(&self.basis.expand(log), &self.weights))
     }
 
-    fn copy(logs: &[Vec<f32>], answers: Vec<f64>) -> Result<Distilled, FitError> {
-        let features = Array2::from_shape_fn((logs.len(), logs[0].len()), |(i, j)| logs[i][j]);
-        let (answers, one_fold) = ([answers], vec![0; logs.len()]);
-        let table = Table::new(features.view(), &answers, &one_fold, &one_fold)?;
-        let (linear, _) = Plsr::fit(table, &[COMPONENTS]).remove(0);
-        let left_over = |(log, answer): (&Vec<f32>, &f64)| {
-            let predicted = linear.predict(ArrayView1::from(log))[0];
-            (outline(predicted, log), answer - predicted)
-        };
-        let (outlines, errors): (Vec<_>, Vec<_>) =
-            logs.iter().zip(&answers[0]).map(left_over).unzip();
-        let shape = (outlines.len(), outlines[0].len());
-        let outlines = Array2::from_shape_fn(shape, |(i, j)| outlines[i][j]);
-        Ok(Distilled { linear, corrections: Booster::fit(outlines.view(), &errors, CORRECTIONS)? })
+    fn copy(basis: Basis, logs: &[Vec<f32>], answers: &[f64]) -> Result<Distilled, FitError> {
+        let rows: Vec<Vec<f32>> = logs.iter().map(|log| basis.expand(log)).collect();
+        let (count, columns) = (rows.len(), rows[0].len());
+        let centre: Vec<f64> =
+            (0..columns).map(|j| mean(rows.iter().map(|row| row[j].into()))).collect();
+        let design = Mat::from_fn(count, columns, |i, j| f64::from(rows[i][j]) - centre[j]);
+        let mut gram = design.transpose() * &design;
+        let faint = basis.axes.deviations.last().map_or(0.0, |&d| FAINT * f64::from(d).powi(2));
+        for j in 0..columns {
+            let is_slope = j >= columns - logs[0].len();
+            gram[(j, j)] += RIDGE + if is_slope { count as f64 * faint } else { 0.0 };
+        }
+        let factor =
+            gram.llt(Side::Lower).map_err(|e| FitError::Learner(format!("distilling: {e}")))?;
+        let level = mean(answers.iter().copied());
+        let weights =
+            factor.solve(design.transpose() * Mat::from_fn(count, 1, |i, _| answers[i] - level));
+        let weights: Vec<f32> = weights.col(0).iter().map(|&weight| weight as f32).collect();
+        let at_centre: f64 = weights.iter().zip(centre).map(|(&w, c)| f64::from(w) * c).sum();
+        Ok(Distilled { basis, weights, level: level - at_centre })
+    }
+}
+
+impl Basis {
+    fn of(logs: &[Vec<f32>]) -> Result<Basis, FitError> {
+        let axes = Axes::of(&logs.iter().map(Vec::as_slice).collect::<Vec<_>>(), MAX_AXES)?;
+        let squares = axes.deviations.iter().map(|deviation| deviation.powf(2.0 - 2.0 * WHITENING));
+        let typical_length = squares.sum::<f32>().sqrt();
+        let factor = |deviation: &f32| (deviation.powf(-WHITENING) / typical_length, Vec::new());
+        let mut bumps: Vec<(f32, Vec<f32>)> = axes.deviations.iter().map(factor).collect();
+        let count = logs.len().min(MAX_BUMPS);
+        for offsets in (0..count).map(|at| axes.offsets(&logs[at * logs.len() / count])) {
+            for ((factor, along), score) in bumps.iter_mut().zip(axes.scores(&offsets)) {
+                along.push(*factor * score);
+            }
+        }
+        Ok(Basis { axes, bumps })
+    }
+
+    /// The height of each bump at a log spectrum, then that spectrum less the mean one.
+    fn expand(&self, log: &[f32]) -> Vec<f32> {
+        let offsets = self.axes.offsets(log);
+        let mut heights = vec![0.0; self.bumps[0].1.len()];
+        for ((factor, along), score) in self.bumps.iter().zip(self.axes.scores(&offsets)) {
+            let own = factor * score;
+            heights.iter_mut().zip(along).for_each(|(sum, at)| *sum += (at - own) * (at - own));
+        }
+        heights.iter_mut().for_each(|squared: &mut f32| *squared = (-DECAY * squared.sqrt()).exp());
+        [heights, offsets].concat()
     }
 }
 
@@ -101,15 +144,4 @@ fn blends(logs: &[Vec<f32>]) -> Vec<Vec<f32>> {
         bands.map(|((base, from), to)| base + share * (to - from)).collect()
     };
     (0..BLENDS).map(blend).collect()
-}
-
-/// The linear prediction, the brightness, and each run of bands beside that brightness.
-fn outline(linear: f64, log: &[f32]) -> Vec<f32> {
-    let mean = |run: &[f32]| run.iter().sum::<f32>() / run.len() as f32;
-    let mut outline = Vec::with_capacity(RUNS + 2);
-    outline.extend(log.chunks(log.len().div_ceil(RUNS)).map(mean));
-    let brightness = mean(&outline);
-    outline.iter_mut().for_each(|run| *run -= brightness);
-    outline.extend([brightness, linear as f32]);
-    outline
 }

@@ -44,7 +44,12 @@ pub fn fit(survey: &Survey, progress: &(dyn Fn(&str, f32) + Sync)) -> Result<Map
     let with_spectra = trial.outcomes.iter().map(|pair| pair.0).filter(|o| contest.has_spectrum(o));
     let spectral = match contest.winner {
         Choice::Kriging => None,
-        _ => trusted(&with_spectra.collect::<Vec<_>>()),
+        // The winner's own errors are flattered by its win, and those of the whole procedure may
+        // be other candidates'. The interval must hold for both.
+        winner => trusted(&with_spectra.collect::<Vec<_>>()).map(|procedure| {
+            let own = contest.outcomes[&winner].iter().filter(|o| contest.has_spectrum(o));
+            procedure.wider(Calibration::of(own))
+        }),
     };
     let chosen =
         if spectral.is_none() && kriging.is_some() { Choice::Kriging } else { contest.winner };

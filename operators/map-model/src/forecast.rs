@@ -63,6 +63,10 @@ impl Calibration {
         Calibration(quantile(surprises, share).max(f64::EPSILON))
     }
 
+    pub fn wider(self, other: Calibration) -> Calibration {
+        Calibration(self.0.max(other.0))
+    }
+
     /// The low end, the estimate and the high end.
     pub fn interval(self, forecast: &Forecast) -> [f64; 3] {
         let reach = self.0 * forecast.deviation();

@@ -4,6 +4,7 @@
 //! and repeats the whole contest without each fold to measure skill and intervals. [`evaluate`]
 //! does the same on a library's folds. `docs/map-model.md` has the method and its accuracy.
 
+mod axes;
 mod contest;
 mod domain;
 mod ensemble;

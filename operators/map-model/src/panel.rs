@@ -47,7 +47,8 @@ impl Entrant {
 pub(crate) struct Lessons<'a> {
     pub window: &'a Window,
     pub spectra: Vec<&'a Spectrum>,
-    /// The transformed lab values.
+    pub values: Vec<f64>,
+    /// The values, transformed.
     pub scores: Vec<f64>,
     pub groups: Vec<usize>,
 }
@@ -146,10 +147,11 @@ impl Panel {
             let kept = seen.len().min(MAX_SPECTRA);
             let (rows, spectra): (Vec<_>, _) =
                 (0..kept).map(|at| seen[at * seen.len() / kept]).unzip();
+            let values = rows.iter().map(|&row| samples.all[row].value).collect();
             let scores = rows.iter().map(|&row| score(row)).collect();
             let groups = pick(groups, &rows);
             panel.learn(
-                &Lessons { window: &samples.window, spectra, scores, groups },
+                &Lessons { window: &samples.window, spectra, values, scores, groups },
                 samples.recipe,
             );
         }
@@ -177,7 +179,9 @@ impl Panel {
         for entrant in Entrant::all(recipe) {
             let rule = match entrant {
                 Entrant::Paper(method) => paper(method),
-                Entrant::Ensemble => Distilled::fit(lessons).map(Rule::Ensemble),
+                Entrant::Ensemble => {
+                    Distilled::fit(lessons).map(|d| Rule::Ensemble(d, self.transform))
+                }
             };
             let regression = rule.map(|rule| Arc::new(Regression::new(rule, &lessons.scores)));
             self.regressions.insert(entrant, regression);

@@ -30,7 +30,8 @@ struct Site {
 /// Up to `count` indices into `cells`, best first: fewer if no room is left between the samples.
 ///
 /// Each cell has its place, its probability of exceeding the limit and its interval's width; one
-/// that is not finite is passed over. `reach_m` is [`crate::MapModel::reach_m`].
+/// that is not finite is passed over. Give land that the model cannot speak for a probability of
+/// 0.5, to have it sampled. `reach_m` is [`crate::MapModel::reach_m`].
 pub fn sampling_plan(
     cells: &[(LonLat, f32, f32)],
     sampled: &[LonLat],

@@ -18,7 +18,7 @@ pub(crate) enum Rule {
     /// What the paper's recipe comes to when it selects no band.
     Constant(f64),
     Paper(Selection, Learner),
-    Ensemble(Distilled),
+    Ensemble(Distilled, Transform),
 }
 
 /// Predicts a score from a spectrum.
@@ -45,17 +45,27 @@ impl Regression {
         let score = match &self.rule {
             Rule::Constant(score) => *score,
             Rule::Paper(selection, learner) => learner.predict(&selection.features(spectrum)),
-            Rule::Ensemble(distilled) => distilled.predict(&spectrum.log),
+            Rule::Ensemble(distilled, transform) => {
+                transform.forward(distilled.predict(&spectrum.log))
+            }
         };
         score.clamp(self.bounds.0, self.bounds.1)
     }
+}
+
+/// The mean and variance of a regression's held-out residuals. The mean matters for one that
+/// predicts mean values, whose scores lie above the mean score.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Errors {
+    pub shift: f64,
+    pub variance: f64,
 }
 
 /// A regression, with what is known of its held-out errors.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Spectral {
     pub regression: Arc<Regression>,
-    pub variance: f64,
+    pub errors: Errors,
     pub residuals: Option<Kriging>,
 }
 
@@ -101,10 +111,10 @@ impl Reader<'_> {
     }
 
     fn spectral(&mut self, point: Option<Point>, spectrum: &Spectrum) -> Option<Forecast> {
-        let Spectral { regression, variance, .. } = self.surface.spectral.as_ref()?;
+        let Spectral { regression, errors, .. } = self.surface.spectral.as_ref()?;
         let residual = self.residuals.as_mut().zip(point).map(|(cursor, point)| cursor.at(point));
-        let (shift, variance) = residual.map_or((0.0, *variance), |r| (r.mean, r.variance));
-        let score = regression.score(spectrum) + shift;
+        let (shift, variance) = residual.map_or((0.0, errors.variance), |r| (r.mean, r.variance));
+        let score = regression.score(spectrum) + errors.shift + shift;
         Some(Forecast { transform: self.surface.transform, score, variance })
     }
 }

@@ -55,7 +55,13 @@ impl Elm {
         for (weights, feature) in self.weights.iter().zip(features) {
             nodes.iter_mut().zip(weights).for_each(|(node, weight)| *node += weight * feature);
         }
-        nodes.iter_mut().for_each(|node| *node = 1.0 / (1.0 + (-*node).exp()) - 0.5);
+        nodes.iter_mut().for_each(|node| *node = sigmoid(*node));
         nodes
     }
+}
+
+/// The logistic function less a half, to within 0.012, by a rational form that needs no exponential.
+fn sigmoid(x: f32) -> f32 {
+    let half = (0.5 * x).clamp(-3.0, 3.0);
+    0.5 * half * (27.0 + half * half) / (27.0 + 9.0 * half * half)
 }

@@ -8,6 +8,6 @@ mod learners;
 mod screen;
 mod tuning;
 
-pub(crate) use booster::{Booster, BoosterSettings};
+use booster::{Booster, BoosterSettings};
 pub(crate) use learners::{Learner, Method};
 pub(crate) use screen::Selection;

@@ -87,14 +87,18 @@ fn land_beyond_the_samples_has_no_value() {
 
 #[test]
 fn acidity_and_negative_values_are_mapped() {
-    let lead = Farm::new(2).survey(80);
     let scales: [fn(f64) -> f64; 3] = [|pb| 10.0 - pb.ln(), |pb| pb - 500.0, |pb| pb * 1e-6];
     for scale in scales {
-        let survey =
-            Survey { values: lead.values.iter().copied().map(scale).collect(), ..lead.clone() };
-        let cell = fitted(&survey).predict(&[place([500.0, 2500.0])], &[], &[])[0].unwrap();
-        assert!((cell.low..cell.high).contains(&(scale(32.0) as f32)), "{cell:?}");
-        assert!(!(cell.low..cell.high).contains(&(scale(250.0) as f32)), "{cell:?}");
+        let mut covered = 0;
+        for mut farm in (100..110).map(Farm::new) {
+            let mut survey = farm.survey(80);
+            survey.values.iter_mut().for_each(|value| *value = scale(*value));
+            let truth = raster(10).into_iter().map(|point| scale(farm.lead(point)) as f32);
+            let cells = map(&fitted(&survey), 10).into_iter().zip(truth);
+            covered +=
+                cells.filter(|(c, v)| c.is_some_and(|c| (c.low..c.high).contains(v))).count();
+        }
+        assert!((850..950).contains(&covered), "{covered} of 1000");
     }
 }
 

@@ -35,7 +35,7 @@ fn planned_samples_settle_more_land_than_random_ones() {
         };
         let (before, reach_m) = map(&[]);
         let cells = places.iter().zip(&before).map(|(&at, cell)| {
-            cell.map_or((at, f32::NAN, f32::NAN), |c| (at, c.exceeds.unwrap(), c.high - c.low))
+            cell.map_or((at, 0.5, LIMIT as f32), |c| (at, c.exceeds.unwrap(), c.high - c.low))
         });
         let sampled: Vec<_> = first.iter().copied().map(place).collect();
         let plan = sampling_plan(&cells.collect::<Vec<_>>(), &sampled, reach_m, 20);

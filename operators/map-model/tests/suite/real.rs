@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use soilflow_map_model::{MapEvaluation, MapRecipe, default_folds, evaluate};
 use soilflow_records::{Band, Library, Target, real};
+use soilflow_soil_model::{Recipe, Training, compare};
 
 use crate::farm::{pixel, place};
 
@@ -108,4 +109,19 @@ fn the_five_learners_are_compared_on_peruvian_zinc_and_copper() {
         assert_eq!(target.candidates.iter().flat_map(|c| &c.skill).count(), 5);
         assert!((0.85..=0.95).contains(&target.skill.coverage));
     }
+}
+
+#[test]
+#[ignore = "needs SOILFLOW_TEST_DATA"]
+fn the_distilled_ensemble_keeps_most_of_the_originals_skill() {
+    let library = library("peru-metals", &["Zn"]).unwrap();
+    let evaluation = by_row_mod_5(&library, MapRecipe::Map);
+    let ensemble = evaluation.targets[0].candidates.iter().find(|c| c.name == "ensemble").unwrap();
+    let folds: Vec<usize> = (0..190).map(|row| row % 5).collect();
+    let mut clear = library.bands.clone();
+    clear.retain(|band| !matches!(band.wavelength_nm.0, 1360.0..=1450.0 | 1820.0..=1950.0));
+    let training = Training::from_library(library, Vec::new()).unwrap().resampled(&clear).unwrap();
+    let original = compare(&training, &folds, &[Recipe::default()]).unwrap()[0].r2[0];
+    println!("{evaluation}\nthe original ensemble's R² is {original:.3}");
+    assert!(ensemble.skill.as_ref().unwrap().r2 > 0.75 * original && ensemble.chosen);
 }
