@@ -12,15 +12,15 @@ use std::error::Error;
 use soilflow_records::{Band, real};
 use soilflow_soil_model::{Recipe, compare};
 
-/// Beside every named recipe: the default without each member, and with each other one.
+/// Beside every named recipe: the default with extra trees, and that less or plus one member.
 const VARIANTS: [&str; 7] = [
+    "default+extra-trees",
     "mean+plsr+extra-trees+knn",
     "mean+kernel-ridge+extra-trees+knn",
-    "mean+kernel-ridge+plsr+knn",
     "mean+kernel-ridge+plsr+extra-trees",
-    "default+forest",
-    "default+boosting",
-    "default+encoder",
+    "default+extra-trees+forest",
+    "default+extra-trees+boosting",
+    "default+extra-trees+encoder",
 ];
 
 const PLANETSCOPE: [Band; 4] =
@@ -46,9 +46,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let folds = public_sets::folds(&training, block.parse::<std::num::NonZeroUsize>()?.get());
     let targets: Vec<&str> = training.targets.iter().map(|target| target.name.as_str()).collect();
-    println!("{:32} score  R² of {}", "recipe", targets.join(", "));
+    println!("{:36} score  R² of {}", "recipe", targets.join(", "));
     for (name, result) in names.iter().zip(compare(&training, &folds, &recipes)?) {
-        println!("{name:32} {:.3}  {:.3?}", result.score, result.r2);
+        println!("{name:36} {:.3}  {:.3?}", result.score, result.r2);
     }
     Ok(())
 }

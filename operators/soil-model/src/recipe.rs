@@ -42,7 +42,7 @@ pub struct Recipe {
 
 /// Mixes stand before their parts, so that a recipe prints under its shortest name.
 const NAMED: [(&str, Recipe); 13] = [
-    ("default", Recipe::of(&[Mean, KernelRidge, Plsr, ExtraTrees, Knn], Off)),
+    ("default", Recipe::of(&[Mean, KernelRidge, Plsr, Knn], Off)),
     ("paper", Recipe::of(&[Forest, Boosting, Knn], Pretrained)),
     ("paper-no-pretraining", Recipe::of(&[Forest, Boosting, Knn], FromScratch)),
     ("paper-no-encoder", Recipe::of(&[Forest, Boosting, Knn], Off)),

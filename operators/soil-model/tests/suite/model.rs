@@ -98,7 +98,7 @@ fn a_stored_library_trains_a_model_for_another_sensor() {
 fn every_member_gives_the_same_bytes_on_any_number_of_threads_and_reads_back() {
     let bands = every(30, 400, 1000);
     let training = patches(&bands, 24, 4, 1);
-    let recipe = "default+paper+encoder".parse().unwrap();
+    let recipe = "default+extra-trees+paper+encoder".parse().unwrap();
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| train(&training, recipe, &quiet)).unwrap()

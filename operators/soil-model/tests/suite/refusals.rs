@@ -72,7 +72,9 @@ fn awkward_sets_still_train() {
     for quirk in quirks {
         let mut training = spectra(&planetscope(), 30, 1);
         quirk(&mut training);
-        let model = train(&training, "default+paper-no-encoder".parse().unwrap(), &quiet).unwrap();
+        let model =
+            train(&training, "default+extra-trees+paper-no-encoder".parse().unwrap(), &quiet)
+                .unwrap();
         let estimates = model.predict(&training.bands, &training.features[0]).unwrap();
         assert!(estimates.iter().all(Option::is_some) && !model.skill()[1].validated);
     }
