@@ -38,17 +38,3 @@ impl From<soilflow_soil_model::TrainError> for FitError {
         }
     }
 }
-
-/// Why stored bytes could not be read. Each variant names what they were meant to be.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ReadError {
-    /// The bytes are something else.
-    #[error("this is not a {0}")]
-    Foreign(&'static str),
-    /// The bytes are in another format.
-    #[error("the {0} has format {1}, which this version cannot read; fit it again")]
-    Version(&'static str, u8),
-    /// The bytes were cut short or changed.
-    #[error("the {0} is damaged")]
-    Damaged(&'static str),
-}

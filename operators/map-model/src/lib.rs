@@ -21,12 +21,11 @@ mod plan;
 mod recipe;
 mod skill;
 mod spectrum;
-mod stored;
 mod surface;
 mod survey;
 mod trial;
 
-pub use error::{FitError, ReadError};
+pub use error::FitError;
 pub use evaluate::{MapEvaluation, TargetEvaluation, default_folds, evaluate};
 pub use fit::fit;
 pub use mask::SoilMask;

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 
 use ndarray::{Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
-use soilflow_records::{Band, Patch};
+use soilflow_records::{Band, Format, Patch, ReadError};
 use soilflow_soil_model::learners::{Forest, ForestSettings, Splits, Table};
 use soilflow_spectra::BareSoilError;
 
 use crate::spectrum::Window;
-use crate::stored::Format;
-use crate::{FitError, ReadError, mean};
+use crate::{FitError, mean};
 
 const FORMAT: Format = Format { signature: "soilflow soil mask", version: 1 };
 /// Land cover differs broadly, so this many bands across the spectrum are enough.

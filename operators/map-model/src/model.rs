@@ -2,16 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use soilflow_geostat::Plane;
-use soilflow_records::LonLat;
+use soilflow_records::{Format, LonLat, ReadError};
 use soilflow_soil_model::Skill;
 
 use crate::domain::Domain;
 use crate::forecast::Calibration;
+use crate::mean;
 use crate::spectrum::Window;
-use crate::stored::Format;
 use crate::surface::Surface;
 use crate::survey::on_earth;
-use crate::{ReadError, mean};
 
 const FORMAT: Format = Format { signature: "soilflow map model", version: 1 };
 

@@ -30,7 +30,6 @@ mod train;
 
 pub use blend::Blend;
 pub use evaluation::Evaluation;
-pub use file::FileError;
 pub use model::{NodeModel, Skill};
 pub use moisture::Moisture;
 pub use recalibration::{Pair, Recalibration};

@@ -48,24 +48,27 @@ pub enum TrainError {
     Learner(String),
 }
 
+impl TrainError {
+    /// The one target that is at fault, if there is one.
+    pub fn target(&self) -> Option<&str> {
+        match self {
+            TrainError::TooFewSamples { target, .. }
+            | TrainError::TooFewGroups { target, .. }
+            | TrainError::Constant { target } => Some(target),
+            TrainError::Fold { .. } | TrainError::Invalid(_) | TrainError::Learner(_) => None,
+        }
+    }
+}
+
 impl From<EncoderError> for TrainError {
     fn from(error: EncoderError) -> TrainError {
         TrainError::Learner(error.to_string())
     }
 }
 
-/// Why a model could not be read or applied.
+/// Why a model could not be applied.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ModelError {
-    /// The bytes are something else.
-    #[error("this is not a soil model")]
-    NotAModel,
-    /// The bytes are a model in another format.
-    #[error("the soil model has format {0}, which this version cannot read; train it again")]
-    Version(u8),
-    /// The bytes were cut short or changed.
-    #[error("the soil model is damaged")]
-    Damaged,
     /// The scene lacks bands that the model needs.
     #[error("the scene has {0}")]
     Uncovered(#[from] soilflow_spectra::Uncovered),

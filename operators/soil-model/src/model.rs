@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use soilflow_encoder::EncoderError;
-use soilflow_records::{Band, Digest, Estimate};
+use soilflow_records::{Band, Estimate, Format, ReadError};
 use soilflow_spectra::{Features, Resampler};
 
 use crate::domain::Domain;
@@ -17,9 +17,7 @@ use crate::split::{self, FOLDS, Row};
 use crate::training::Example;
 use crate::{ModelError, Recipe, Skill, TrainError, Training};
 
-const MAGIC: &[u8] = b"soilflow soil model";
-const FORMAT: u8 = 1;
-const CHECKSUM_DIGITS: usize = 32;
+const FORMAT: Format = Format { signature: "soilflow soil model", version: 1 };
 
 /// With fewer rows, holding out a fifth costs much accuracy, so a tenth is held out.
 const FEW_ROWS: usize = 100;
@@ -107,22 +105,12 @@ impl SoilModel {
 
     /// The model behind a signature, a format version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let body = postcard::to_stdvec(self).expect("a model has no unsized sequences");
-        [MAGIC, &[FORMAT], Digest::of_bytes(&body).to_string().as_bytes(), &body].concat()
+        FORMAT.write(self)
     }
 
     /// Reads what [`SoilModel::to_bytes`] wrote.
-    pub fn from_bytes(bytes: &[u8]) -> Result<SoilModel, ModelError> {
-        let rest = bytes.strip_prefix(MAGIC).ok_or(ModelError::NotAModel)?;
-        let (&format, rest) = rest.split_first().ok_or(ModelError::Damaged)?;
-        if format != FORMAT {
-            return Err(ModelError::Version(format));
-        }
-        let (checksum, body) = rest.split_at_checked(CHECKSUM_DIGITS).ok_or(ModelError::Damaged)?;
-        if checksum != Digest::of_bytes(body).to_string().as_bytes() {
-            return Err(ModelError::Damaged);
-        }
-        postcard::from_bytes(body).map_err(|_| ModelError::Damaged)
+    pub fn from_bytes(bytes: &[u8]) -> Result<SoilModel, ReadError> {
+        FORMAT.read(bytes)
     }
 
     /// Trains on some rows of a checked training set, and tells `advance` each share done.

@@ -2,6 +2,7 @@
 
 mod digest;
 mod farm;
+mod format;
 mod kind;
 mod node;
 mod property;
@@ -12,6 +13,7 @@ mod time;
 
 pub use digest::{Digest, Shared};
 pub use farm::{Curve, Field, Installation, LonLat, MoistureCurve, Placement};
+pub use format::{Format, ReadError};
 pub use kind::Kind;
 pub use node::{
     Capture, Measurement, NodeId, NodeRecord, Phases, Probe, SampleType, VNIR_WAVELENGTHS_NM, Vnir,

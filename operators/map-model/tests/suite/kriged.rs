@@ -1,7 +1,8 @@
 //! Maps from samples alone.
 
 use rand::seq::SliceRandom;
-use soilflow_map_model::{Cell, FitError, MapModel, MapRecipe, ReadError, Survey, fit};
+use soilflow_map_model::{Cell, FitError, MapModel, MapRecipe, Survey, fit};
+use soilflow_records::ReadError;
 
 use crate::farm::{Farm, HOT_SPOT, LIMIT, place, raster};
 

@@ -1,6 +1,7 @@
 //! The shipped model's 3CL estimates, and its file.
 
-use soilflow_node_model::{Blend, FileError, NodeModel};
+use soilflow_node_model::{Blend, NodeModel};
+use soilflow_records::ReadError;
 use soilflow_records::real;
 
 use crate::{failed_modules, loam};
@@ -55,13 +56,13 @@ fn a_model_survives_its_file_and_postcard() {
 fn a_bad_file_is_refused_with_its_cause() {
     let bytes = NodeModel::shipped().to_bytes();
     let error = |bytes: &[u8]| NodeModel::from_bytes(bytes).unwrap_err();
-    assert_eq!(error(b"id,M,Al\n"), FileError::NotAModel);
-    assert_eq!(error(b"soilflow node model\n\x09"), FileError::Version(9));
+    assert_eq!(error(b"id,M,Al\n"), ReadError::Foreign("soilflow node model"));
+    assert_eq!(error(b"soilflow node model\x09"), ReadError::Version("soilflow node model", 9));
     for position in (21..70).chain((70..bytes.len()).step_by(20_011)) {
-        assert_eq!(error(&bytes[..position]), FileError::Damaged);
+        assert_eq!(error(&bytes[..position]), ReadError::Damaged("soilflow node model"));
         let mut flipped = bytes.clone();
         flipped[position] ^= 0x80;
-        assert_eq!(error(&flipped), FileError::Damaged);
+        assert_eq!(error(&flipped), ReadError::Damaged("soilflow node model"));
     }
 }
 

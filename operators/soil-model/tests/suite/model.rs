@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use soilflow_records::ReadError;
 use soilflow_records::{Band, Estimate};
 use soilflow_soil_model::{ModelError, Recipe, SoilModel, Training, train};
 use soilflow_spectra::Features;
@@ -121,11 +122,14 @@ fn other_bytes_are_refused() {
         bytes[at] ^= 2;
         SoilModel::from_bytes(&bytes).unwrap_err()
     };
-    assert_eq!(changed(0), ModelError::NotAModel);
-    assert_eq!(changed("soilflow soil model".len()), ModelError::Version(3));
-    assert_eq!(changed(bytes.len() / 2), ModelError::Damaged);
+    assert_eq!(changed(0), ReadError::Foreign("soilflow soil model"));
+    assert_eq!(changed("soilflow soil model".len()), ReadError::Version("soilflow soil model", 3));
+    assert_eq!(changed(bytes.len() / 2), ReadError::Damaged("soilflow soil model"));
     for length in [19, 30, bytes.len() - 1] {
-        assert_eq!(SoilModel::from_bytes(&bytes[..length]).unwrap_err(), ModelError::Damaged);
+        assert_eq!(
+            SoilModel::from_bytes(&bytes[..length]).unwrap_err(),
+            ReadError::Damaged("soilflow soil model")
+        );
     }
 }
 
