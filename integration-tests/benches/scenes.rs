@@ -1,4 +1,4 @@
-//! A large hyperspectral scene, and a spectral library.
+//! A large hyperspectral scene and its lead map, a large survey, and a spectral library.
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -6,7 +6,7 @@ use serde_json::json;
 use soilflow_geodata::{SceneGrid, write_scene};
 use soilflow_records::{Band, LonLat, real};
 
-use crate::{Farm, GIB, measure};
+use crate::{Cost, Farm, GIB, measure};
 
 const SIDE_PIXELS: usize = 2000;
 const BANDS: usize = 166;
@@ -36,9 +36,9 @@ fn place(east: f64, south: f64) -> [f64; 2] {
     [CORNER.0 + east * EXTENT.0, CORNER.1 - south * EXTENT.1]
 }
 
-/// 2000 × 2000 × 166, with fields over nine tenths of it.
-pub fn large_scene() -> bool {
-    let farm = Farm::new("");
+/// With 500 fields over nine tenths of the scene, and a rule on lead.
+fn farm() -> Farm {
+    let farm = Farm::new("[[alerts]]\nname = 'lead'\nproperty = 'pb'\nabove = 120\n");
     let field = |index: usize| {
         let (column, row) = ((index % GRID.0) as f64, (index / GRID.0) as f64);
         let corners = [(0.02, 0.02), (0.98, 0.02), (0.98, 0.98), (0.02, 0.98), (0.02, 0.02)];
@@ -51,7 +51,39 @@ pub fn large_scene() -> bool {
         "fields.geojson",
         json!({"type": "FeatureCollection", "features": fields}).to_string(),
     );
+    farm
+}
 
+/// Adds a lab sheet whose lead follows `level`, and takes it in.
+fn map_lead(farm: &Farm, samples: usize) -> Cost {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut sheet = String::from("sample_id,lon,lat,Pb (mg/kg)\n");
+    for sample in 0..samples {
+        let [lon, lat] = place(random.random(), random.random());
+        sheet += &format!(
+            "s{sample},{lon},{lat},{:.1}\n",
+            (30.0 + 120.0 * level(lon, lat)) * random.random_range(0.9..1.1)
+        );
+    }
+    farm.write("inbox/samples/lead.csv", sheet);
+    measure(farm, &["run", "--once"])
+}
+
+/// From a sheet of 10,000 samples to its map.
+pub fn kriging() -> bool {
+    let farm = farm();
+    let cost = map_lead(&farm, 10_000);
+    assert_eq!((farm.count("maps"), farm.count("field_estimates WHERE validated")), (5, 500));
+    println!(
+        "kriging: 10,000 samples mapped in {:.0} s, {:.0} MiB at most",
+        cost.seconds, cost.peak_mib
+    );
+    cost.seconds < 60.0
+}
+
+/// Measures the fields in a scene of 2000 × 2000 × 166, and then maps lead on it from 80 samples.
+pub fn large_scene() -> bool {
+    let farm = farm();
     let bands: Vec<_> = (0..BANDS)
         .map(|band| Band { wavelength_nm: real(wavelength_nm(band)), fwhm_nm: None })
         .collect();
@@ -82,7 +114,16 @@ pub fn large_scene() -> bool {
         "scene: 500 fields measured in {:.0} s, {:.0} MiB at most",
         cost.seconds, cost.peak_mib
     );
-    cost.peak_mib < GIB
+
+    let map = map_lead(&farm, 80);
+    assert_eq!(farm.count("maps WHERE scene_id IS NOT NULL"), 5);
+    assert_eq!(farm.count("field_estimates WHERE mapped_share > 0.8"), 500);
+    let winner = farm.lines("SELECT input FROM models WHERE status = 'chosen'").concat();
+    println!(
+        "scene: lead mapped by {winner} in {:.0} s, {:.0} MiB at most",
+        map.seconds, map.peak_mib
+    );
+    cost.peak_mib < GIB && map.peak_mib < GIB
 }
 
 /// One cross-validation of 200 spectra with the default recipe.

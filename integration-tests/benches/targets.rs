@@ -16,6 +16,9 @@ use farm::Farm;
 
 const GIB: f64 = 1024.0;
 
+/// Says whether its target was met.
+type Benchmark = fn() -> bool;
+
 /// What a command cost.
 struct Cost {
     seconds: f64,
@@ -41,9 +44,10 @@ fn measure(farm: &Farm, args: &[&str]) -> Cost {
 }
 
 fn main() {
-    let benchmarks: [(&str, fn() -> bool); 3] = [
+    let benchmarks: [(&str, Benchmark); 4] = [
         ("captures", nodes::captures),
         ("scene", scenes::large_scene),
+        ("kriging", scenes::kriging),
         ("library", scenes::library),
     ];
     let only: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -7,9 +7,10 @@
 
 mod commands;
 mod determinism;
+mod field_alerts;
 mod inbox;
 mod kafka;
-mod lead;
+mod maps;
 mod nodes;
 mod real_data;
 mod revisions;

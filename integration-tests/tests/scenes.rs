@@ -127,6 +127,19 @@ fn with_shuffled_labels_only_measured_values_are_trusted() {
 }
 
 #[test]
+fn an_analyte_that_never_varies_does_not_cost_the_others_their_model() {
+    let farm = farm("");
+    send_scene(&farm, "march.tif", MARCH, &land::wavelengths());
+    send_sheet(
+        &farm,
+        land::sheet(SAMPLED, land::potassium).replace('\n', ",7\n").replacen(",7\n", ",pH\n", 1),
+    );
+    farm.run();
+    assert_estimates_are_near_the_truth(&farm);
+    assert_has(&farm.lines("SELECT note FROM models WHERE property = 'ph'")[0], "nothing to learn");
+}
+
+#[test]
 fn readings_keep_flowing_and_the_old_model_serves_while_a_new_one_trains() {
     let farm = farm("");
     send_scene(&farm, "march.tif", MARCH, &land::wavelengths());

@@ -2,6 +2,7 @@
 
 mod broker;
 mod farm;
+pub mod hot_spot;
 pub mod land;
 
 use std::path::PathBuf;

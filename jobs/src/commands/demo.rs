@@ -1,7 +1,7 @@
 //! `soilflow demo`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -21,22 +21,31 @@ const HOUR: Duration = Duration::from_secs(3600);
 const LIVE_EVERY: Duration = Duration::from_secs(5);
 const SNR_DB: f64 = 10.0;
 
+const QUERIES: [&str; 4] = [
+    "SELECT node_id, field_id, time, value, low, high FROM latest WHERE property = 'moisture' ORDER BY 2",
+    "SELECT field_id, property, value, low, high, unit, basis FROM latest WHERE node_id IS NULL ORDER BY 1, 2",
+    "SELECT rule, subject, basis, value, threshold, started_at, resolved_at FROM alerts",
+    "SELECT property, layer, path FROM maps",
+];
+
 #[derive(clap::Args)]
 pub struct Demo {
-    /// Where to make it. An earlier demo there goes on
-    #[arg(default_value = "soilflow-demo")]
-    dir: PathBuf,
+    /// Where to make it. An earlier demo there goes on [default: soilflow-demo]
+    dir: Option<PathBuf>,
 }
 
 impl Demo {
-    pub fn execute(self) -> Result<()> {
-        let dir = self.dir.display();
-        let is_new = fs::read_dir(&self.dir).map_or(true, |mut entries| entries.next().is_none());
+    pub fn execute(self, farm: &Path) -> Result<()> {
+        let folder = self
+            .dir
+            .unwrap_or_else(|| if farm == "." { "soilflow-demo".into() } else { farm.into() });
+        let dir = folder.display();
+        let is_new = fs::read_dir(&folder).map_or(true, |mut entries| entries.next().is_none());
         ensure!(
-            is_new || self.dir.join(LABEL.0).exists(),
+            is_new || folder.join(LABEL.0).exists(),
             "{dir} is in use; the demo needs a new or empty folder"
         );
-        let farm = super::init::lay_out(&self.dir)?;
+        let farm = super::init::lay_out(&folder)?;
         let nodes: Vec<_> = (0..NODES).map(|index| Node::new(index, 0, index % 2 == 0)).collect();
         if is_new {
             console::say(&format!(
@@ -44,14 +53,17 @@ impl Demo {
             ));
             make(&farm, &nodes)?;
         }
-        console::say(&format!(
+        console::say(
             "\nEverything here is simulated. The nodes' raw IQ goes through the real pipeline.\n\
-             The irrigation at sim-000 is about to fail. While you wait, try these in another terminal:\n\n  \
-             soilflow --farm {dir} sql \"SELECT node_id, field_id, time, value, low, high FROM latest WHERE property = 'moisture'\"\n  \
-             soilflow --farm {dir} sql \"SELECT field_id, property, value, low, high, unit, basis FROM latest WHERE node_id IS NULL ORDER BY 1, 2\"\n  \
-             soilflow --farm {dir} sql \"SELECT rule, subject, basis, value, threshold, started_at, resolved_at FROM alerts\"\n  \
-             soilflow --farm {dir} sql \"SELECT property, layer, path FROM maps\"\n"
-        ));
+             The irrigation at sim-000 is about to fail. While you wait, try these in another terminal:\n",
+        );
+        let program = shell_word(&std::env::args().next().unwrap_or_else(|| "soilflow".into()));
+        for query in QUERIES {
+            console::say(&format!(
+                "  {program} --farm {} sql \"{query}\"\n",
+                shell_word(&dir.to_string())
+            ));
+        }
         let outlet = Outlet::farm(&farm)?;
         std::thread::spawn(move || {
             if let Err(error) = feed(&nodes, outlet) {
@@ -60,6 +72,12 @@ impl Demo {
         });
         super::run::Run::default().execute(&farm)
     }
+}
+
+/// Text that a shell reads as one word.
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 fn make(farm: &Farm, nodes: &[Node]) -> Result<()> {

@@ -73,7 +73,7 @@ pub enum Evaluate {
 impl Command {
     pub fn execute(self, farm: &Path) -> Result<()> {
         match self {
-            Command::Demo(command) => command.execute(),
+            Command::Demo(command) => command.execute(farm),
             Command::Init(command) => command.execute(),
             Command::Run(command) => command.execute(&Farm::at(farm)?),
             Command::Send(command) => command.execute(&existing(farm)?),

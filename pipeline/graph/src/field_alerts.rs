@@ -154,11 +154,14 @@ pub(crate) fn measured<'s>(
     })
 }
 
-/// For each rule, the fields that a lab result holds in alert. There is always exactly one.
+/// By rule and subject.
+pub(crate) type OpenAlerts = Arc<BTreeSet<(String, Arc<str>)>>;
+
+/// The alerts that lab results hold open. There is always exactly one.
 pub(crate) fn open_by_lab<'s>(
     measured: Collection<'s, Alert>,
     settings: Collection<'s, SoilSettings>,
-) -> Collection<'s, Arc<BTreeSet<(String, Arc<str>)>>> {
+) -> Collection<'s, OpenAlerts> {
     let open = measured.flat_map(|alert| {
         alert.resolved_at.is_none().then_some(((), Some((alert.rule, alert.subject))))
     });

@@ -44,6 +44,8 @@ record! {
 pub struct MinSamples {
     /// A model for scenes, on bare soil.
     pub model: usize,
+    /// The fields that those must lie in, for the model to be judged on whole fields held out.
+    pub fields: usize,
     /// A map.
     pub map: usize,
 }
@@ -67,7 +69,7 @@ pub fn derive(inputs: Inputs<'_>, min_samples: MinSamples) -> Collection<'_, Out
     // Scenes: spectra, the models that samples train on them, and each field's estimates.
     let spectra = soil::measure_fields(scenes.clone(), fields.clone(), finished.clone());
     let examples = soil::measure_samples(scenes.clone(), samples.clone(), fields.clone(), finished.clone());
-    let models = soil::train(examples.result.clone(), scenes.clone(), samples.clone(), finished.clone(), min_samples.model);
+    let models = soil::train(examples.result.clone(), scenes.clone(), samples.clone(), finished.clone(), min_samples);
     let estimates = soil::predict(models.result.concat(libraries), spectra.result, finished.clone());
 
     // Limits, maps, and alerts about fields.

@@ -146,23 +146,23 @@ impl<'a> Driver<'a> {
     fn gather(&mut self, sources: &mut Sources, is_busy: bool) -> Result<()> {
         let started = Instant::now();
         let mut records = 0;
-        let mut idle = false;
-        while records < self.options.epoch_records && started.elapsed() < GATHER && !idle {
-            let next = sources
-                .next(if is_busy { Duration::ZERO } else { LOOK }, self.additions.is_empty())?;
-            idle = next.is_none();
-            if let Some(delivery) = next {
-                records += delivery.items.len();
-                self.take(delivery)?;
-            }
+        while records < self.options.epoch_records && started.elapsed() < GATHER {
+            let patience = if is_busy { Duration::ZERO } else { LOOK };
+            let next = sources.next(patience, self.additions.is_empty())?;
             for name in
                 self.tasks.collect(&mut self.additions, self.options.now(), &mut self.updates)?
             {
                 *self.summary.tasks.entry(name).or_default() += 1;
             }
-            let more_may_come =
-                !is_busy && !sources.is_waiting() && !(sources.are_done() && self.tasks.are_done());
-            idle &= !(self.has_input() && more_may_come);
+            match next {
+                Some(delivery) => {
+                    records += delivery.items.len();
+                    self.take(delivery)?;
+                }
+                None if is_busy || !self.has_input() || sources.is_waiting() => break,
+                None if sources.are_done() && self.tasks.are_done() => break,
+                None => {}
+            }
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Drawing each validated map, once for every rule on its property.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use geo::MultiPolygon;
@@ -11,7 +10,7 @@ use soilflow_tables::{FieldEstimate, Map, Model, Row};
 use super::task::request;
 use super::{Finished, MapModel, Outcome, SoilSettings, Task, Work, train};
 use crate::combine::cross;
-use crate::field_alerts::Land;
+use crate::field_alerts::{Land, OpenAlerts};
 use crate::{Collection, Output, Step};
 
 /// With less of a field mapped than this, the map's mean does not stand for the field.
@@ -102,7 +101,7 @@ pub(crate) fn draw_maps<'s>(
     models: Collection<'s, (Shared<MapModel>, bool)>,
     settings: Collection<'s, SoilSettings>,
     land: Collection<'s, Land>,
-    open_by_lab: Collection<'s, Arc<BTreeSet<(String, Arc<str>)>>>,
+    open_by_lab: Collection<'s, OpenAlerts>,
     finished: Collection<'s, Finished>,
 ) -> Step<'s, Shared<Drawn>> {
     let facts = cross(

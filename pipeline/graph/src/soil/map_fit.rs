@@ -26,8 +26,8 @@ record! {
         pub depth: Option<DepthRange>,
         /// Of the newest sample.
         pub time: Option<Time>,
-        /// Each place and value, with its stored features where the scene shows it bare.
-        pub points: Vec<(LonLat, Real, Option<Digest>)>,
+        /// Each place and value.
+        pub points: Vec<(LonLat, Real)>,
         /// The scene.
         pub scene: Option<Shared<Scene>>,
     }
@@ -139,14 +139,14 @@ fn plan(
             }
             Ingredient::Sample(_) => {}
             Ingredient::Sight(scene, place, sight) => {
-                drop(scenes.entry(scene).or_default().insert(*place, *sight))
+                scenes.entry(scene).or_default().extend([(*place, *sight)])
             }
         }
     }
     // Methods and layers are never pooled: the map follows the one that was sampled in most places.
     let ((analyte, depth), places) = surveys.into_iter().max_by_key(|(_, places)| places.len())?;
     let time = places.values().flatten().filter_map(|sample| sample.time).max();
-    let mut points = points(&places);
+    let points = points(&places);
     let count = points.chunk_by(|a, b| a.0 == b.0).count();
     let row = Model { kind: "map".into(), ..train::row("samples", depth, &analyte, count) };
     if count < min_samples {
@@ -164,11 +164,6 @@ fn plan(
     let best = usable.max_by_key(|(scene, sights)| {
         (scene.bands.len() >= HYPERSPECTRAL_BANDS, bare(sights), scene.time)
     });
-    for (place, _, features) in &mut points {
-        if let Some(Sight::Bare(blob)) = best.as_ref().and_then(|(_, sights)| sights.get(place)) {
-            *features = Some(*blob);
-        }
-    }
     let survey =
         Survey { analyte, depth, time, points, scene: best.map(|(scene, _)| scene.clone()) };
     let work = (!is_pending).then(|| Work::FitMap(Shared::new(survey)));
@@ -176,7 +171,7 @@ fn plan(
 }
 
 /// The newest results of each place. A non-detect counts as half its limit, or half the least detected.
-fn points(places: &BTreeMap<LonLat, Vec<&Sample>>) -> Vec<(LonLat, Real, Option<Digest>)> {
+fn points(places: &BTreeMap<LonLat, Vec<&Sample>>) -> Vec<(LonLat, Real)> {
     let least_detected = places
         .values()
         .flatten()
@@ -194,7 +189,7 @@ fn points(places: &BTreeMap<LonLat, Vec<&Sample>>) -> Vec<(LonLat, Real, Option<
             samples
                 .iter()
                 .filter(|sample| sample.time == newest)
-                .filter_map(|sample| Some((*place, value(sample)?, None))),
+                .filter_map(|sample| Some((*place, value(sample)?))),
         );
     }
     points

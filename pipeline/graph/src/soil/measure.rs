@@ -36,6 +36,9 @@ record! {
     }
 }
 
+/// A field, and what a scene gives for it.
+pub(crate) type FieldSight = (Arc<str>, Sight);
+
 pub(super) fn is_topsoil(sample: &Sample) -> bool {
     sample.depth.is_none_or(|depth| depth.top_cm.0 <= TOPSOIL_FROM_CM)
 }
@@ -67,7 +70,7 @@ pub(crate) fn measure_fields<'s>(
     scenes: Collection<'s, Shared<Scene>>,
     fields: Collection<'s, Shared<Fields>>,
     finished: Collection<'s, Finished>,
-) -> Step<'s, (Shared<Scene>, (Arc<str>, Sight))> {
+) -> Step<'s, (Shared<Scene>, FieldSight)> {
     let wanted = cross(scenes, fields, |scene, fields| {
         let near = fields.near(scene.rectangle());
         near.map(|field| {

@@ -116,6 +116,8 @@ record! {
         pub depth: Option<DepthRange>,
         /// Its outputs, in order.
         pub targets: Vec<(Analyte, Skill)>,
+        /// The analytes that it could not learn, and why.
+        pub left_out: Vec<(Analyte, String)>,
     }
 
     /// How a model did on held-out samples. A figure that is not finite is `None`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use soilflow_records::{Digest, Shared};
 use soilflow_tables::{FieldEstimate, Model, Row};
 
-use super::measure::Sight;
+use super::measure::{FieldSight, Sight};
 use super::task::request;
 use super::{Finished, Outcome, Predicted, Scene, SoilModel, Task, Work, train};
 use crate::combine::{cross, group};
@@ -15,7 +15,7 @@ use crate::{Collection, Output, Step};
 /// The estimates. Those of a replaced model stand until its successor's are ready.
 pub(crate) fn predict<'s>(
     models: Collection<'s, Shared<SoilModel>>,
-    sights: Collection<'s, (Shared<Scene>, (Arc<str>, Sight))>,
+    sights: Collection<'s, (Shared<Scene>, FieldSight)>,
     finished: Collection<'s, Finished>,
 ) -> Step<'s, FieldEstimate> {
     let scenes = group(sights, |_, fields| [fields.iter().copied().cloned().collect::<Arc<[_]>>()]);
@@ -53,11 +53,7 @@ pub(crate) fn predict<'s>(
     Step { result: estimates, outputs: outputs.concat(model_rows.map(Output::Row)) }
 }
 
-fn estimates(
-    scene: &Scene,
-    fields: &[(Arc<str>, Sight)],
-    predicted: &Predicted,
-) -> Vec<FieldEstimate> {
+fn estimates(scene: &Scene, fields: &[FieldSight], predicted: &Predicted) -> Vec<FieldEstimate> {
     let Predicted { model, estimates } = predicted;
     let mut rows = Vec::new();
     for (field_id, sight) in fields {
@@ -97,5 +93,8 @@ fn rows(model: &SoilModel, notes: &[&Option<String>]) -> Vec<Model> {
         note: note.clone(),
         ..skill.fill(train::row(&model.input, model.depth, analyte, 0))
     };
-    model.targets.iter().map(row).collect()
+    let left_out = |(analyte, cause): &(_, String)| {
+        train::row(&model.input, model.depth, analyte, 0).waiting(cause.clone())
+    };
+    model.targets.iter().map(row).chain(model.left_out.iter().map(left_out)).collect()
 }

@@ -66,6 +66,8 @@ record! {
         pub features: Digest,
         /// Rows with one number stay on one side of every split.
         pub group: u32,
+        /// If every row has one, neighbours stay on one side too.
+        pub place: Option<LonLat>,
         /// By target.
         pub values: Vec<Option<Real>>,
     }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use soilflow_records::{Band, Censored, DepthRange, Digest, Real, Shared, Time, record};
+use soilflow_records::{Band, Censored, DepthRange, Digest, Place, Real, Shared, Time, record};
 use soilflow_tables::{Model, Row};
 
 use super::measure::{Core, NEAR_IN_DAYS, Sight, is_topsoil};
@@ -14,7 +14,7 @@ use super::{
     Analyte, Example, Finished, Located, Outcome, Scene, SoilModel, Task, TrainingSet, Work,
 };
 use crate::combine::{cross, group, values};
-use crate::{Collection, Output, Step};
+use crate::{Collection, MinSamples, Output, Step};
 
 /// A sample is learned from this many scenes at most: those nearest to its date.
 const SCENES_PER_SAMPLE: usize = 3;
@@ -44,13 +44,13 @@ pub(crate) fn train<'s>(
     scenes: Collection<'s, Shared<Scene>>,
     samples: Collection<'s, Located>,
     finished: Collection<'s, Finished>,
-    min_samples: usize,
+    min_samples: MinSamples,
 ) -> Step<'s, Shared<SoilModel>> {
     let sensors = scenes.map(|scene| (scene.bands.clone(), scene.sensor.clone())).distinct();
     let topsoil = samples.filter(|located| is_topsoil(&located.sample));
     let analytes =
         topsoil.map(|Located { sample, .. }| (sample.depth, Analyte::of(&sample))).distinct();
-    let one_sided = one_sided(sensors.clone(), analytes.clone(), min_samples);
+    let one_sided = one_sided(sensors.clone(), analytes.clone(), min_samples.model);
 
     let ingredients = cross(sensors, analytes, |(bands, sensor), (depth, analyte)| {
         [Ingredient::Sensor(sensor.clone()), Ingredient::Analyte(analyte.clone())]
@@ -142,7 +142,7 @@ fn label(core: &Core, analyte: &Analyte) -> Option<(Option<Real>, bool)> {
     Some((value, censored.is_some()))
 }
 
-fn plan((bands, depth): &Key, ingredients: &[&Ingredient], min_samples: usize) -> Vec<Plan> {
+fn plan((bands, depth): &Key, ingredients: &[&Ingredient], min_samples: MinSamples) -> Vec<Plan> {
     let Some(Ingredient::Sensor(sensor)) = ingredients.first() else { return Vec::new() };
     let mut analytes = Vec::new();
     let mut seen: BTreeMap<&Core, Vec<Sight>> = BTreeMap::new();
@@ -171,15 +171,15 @@ fn plan((bands, depth): &Key, ingredients: &[&Ingredient], min_samples: usize) -
                 labels.len()
             );
             plans.push(Plan::Wait(row.waiting(note)));
-        } else if places.len() < min_samples {
-            plans.push(Plan::Wait(row.waiting(more_samples(min_samples - places.len()))));
+        } else if places.len() < min_samples.model {
+            plans.push(Plan::Wait(row.waiting(more_samples(min_samples.model - places.len()))));
         } else {
             targets.push(analyte.clone());
             rows.push(row);
         }
     }
     if !targets.is_empty() {
-        let work = examples(&seen, &targets, min_samples).map(|examples| {
+        let work = examples(&seen, &targets, min_samples.fields).map(|examples| {
             let set = TrainingSet {
                 sensor: sensor.clone(),
                 bands: bands.clone(),
@@ -197,17 +197,17 @@ fn plan((bands, depth): &Key, ingredients: &[&Ingredient], min_samples: usize) -
 /// `None` while any of them is still being measured.
 ///
 /// A model is applied to fields that it has no samples from, so it is judged on whole fields held
-/// out, where there are enough of them. Otherwise it is judged on places held out.
+/// out, where there are enough of them. Otherwise it is judged on neighbourhoods held out.
 fn examples(
     seen: &BTreeMap<&Core, Vec<Sight>>,
     targets: &[Analyte],
-    min_samples: usize,
+    min_fields: usize,
 ) -> Option<Vec<Example>> {
     let value = |core: &Core, analyte| label(core, analyte).and_then(|(value, _)| value);
     let by_field = targets.iter().all(|analyte| {
         let sampled = seen.keys().filter(|core| value(core, analyte).is_some());
         sampled.filter_map(|core| core.field_id.as_ref()).collect::<BTreeSet<_>>().len()
-            >= min_samples
+            >= min_fields
     });
     let mut groups = BTreeMap::new();
     let mut examples = Vec::new();
@@ -220,9 +220,13 @@ fn examples(
         let group = *groups
             .entry(core.field_id.as_ref().filter(|_| by_field).ok_or(&core.place))
             .or_insert(next);
+        let place = match core.place {
+            Place::Point(place) if !by_field => Some(place),
+            _ => None,
+        };
         for sight in sights {
             let Sight::Bare(features) = *sight else { return None };
-            examples.push(Example { features, group, values: values.clone() });
+            examples.push(Example { features, group, place, values: values.clone() });
         }
     }
     Some(examples)

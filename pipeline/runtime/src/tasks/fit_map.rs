@@ -1,25 +1,42 @@
 //! Fitting a map's model.
 
 use anyhow::{Context, Result};
-use soilflow_graph::soil::{Candidate, MapModel, Survey};
+use soilflow_geodata::{Area, Cutout};
+use soilflow_graph::soil::{Candidate, MapModel, Scene, Survey};
 use soilflow_map_model::Spectra;
-use soilflow_records::{Digest, LonLat};
+use soilflow_records::{LonLat, Patch};
+use soilflow_spectra::Features;
 
 use super::work::{Workshop, skill};
 
 impl Workshop<'_> {
-    pub(super) fn fit_map(&self, survey: &Survey) -> Result<MapModel> {
-        let features =
-            |(.., blob): &(_, _, Option<Digest>)| blob.map(|blob| self.features(blob)).transpose();
-        let spectra = match &survey.scene {
-            Some(scene) => Some(Spectra {
-                bands: scene.bands.to_vec(),
-                features: survey.points.iter().map(features).collect::<Result<_>>()?,
-            }),
-            None => None,
+    /// The single pixel at each place, where it is bare. A mean of several would be smoother than
+    /// the pixels that are mapped, and make them all look unfamiliar.
+    fn pixels_at(&self, scene: &Scene, places: &[LonLat]) -> Result<Spectra> {
+        let (recipe, bare_soil) = (serde_json::from_str(&scene.recipe)?, self.bare_soil(scene)?);
+        let pixel = |place: &LonLat| {
+            let cutout = self.with_access(|access| {
+                soilflow_geodata::read(&recipe, &Area::Around(*place), access)
+            })?;
+            let Some(Cutout { patch, .. }) = cutout else { return Ok(None) };
+            let (pixels, middle) = (patch.usable.len(), patch.usable.len() / 2);
+            let reflectance = patch.reflectance[middle..].iter().step_by(pixels).copied().collect();
+            let mut patch =
+                Patch { height: 1, width: 1, reflectance, usable: vec![patch.usable[middle]] };
+            bare_soil.keep(&scene.bands, &mut patch)?;
+            Ok(Features::of(&scene.bands, &patch))
         };
+        Ok(Spectra {
+            bands: scene.bands.to_vec(),
+            features: places.iter().map(pixel).collect::<Result<_>>()?,
+        })
+    }
+
+    pub(super) fn fit_map(&self, survey: &Survey) -> Result<MapModel> {
         let (places, values): (Vec<LonLat>, _) =
-            survey.points.iter().map(|(place, value, _)| (*place, value.0)).unzip();
+            survey.points.iter().map(|(place, value)| (*place, value.0)).unzip();
+        let spectra =
+            survey.scene.as_ref().map(|scene| self.pixels_at(scene, &places)).transpose()?;
         let corner = |pick: fn(_, _) -> _| {
             places
                 .iter()

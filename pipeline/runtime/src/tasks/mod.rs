@@ -24,8 +24,11 @@ use crate::{Farm, Options, Until};
 use pool::Pool;
 
 pub(crate) const KEY: &str = "task/";
-pub(crate) const MIN_SAMPLES: MinSamples =
-    MinSamples { model: soilflow_soil_model::MIN_SAMPLES, map: soilflow_map_model::MIN_SAMPLES };
+pub(crate) const MIN_SAMPLES: MinSamples = MinSamples {
+    model: soilflow_soil_model::MIN_SAMPLES,
+    fields: soilflow_soil_model::MIN_GROUPS,
+    map: soilflow_map_model::MIN_SAMPLES,
+};
 const FAULT: &str = "this met a fault in soilflow itself";
 /// How often unused blobs and maps are looked for, and how old a map must be to go.
 const TIDY: Duration = Duration::from_secs(3600);

@@ -71,6 +71,7 @@ pub fn describe_model(
         for_bands: None,
         depth: None,
         targets,
+        left_out: Vec::new(),
     })
 }
 
@@ -140,27 +141,35 @@ impl Workshop<'_> {
         }))
     }
 
-    pub(super) fn features(&self, blob: Digest) -> Result<Features> {
+    fn features(&self, blob: Digest) -> Result<Features> {
         Ok(postcard::from_bytes(&self.blobs.get(blob)?)?)
     }
 
     fn train(&self, set: &TrainingSet) -> Result<SoilModel> {
+        let name = |Analyte { property, unit, method }: &Analyte| {
+            format!(
+                "{property} ({})",
+                method.iter().chain([unit]).cloned().collect::<Vec<_>>().join(", ")
+            )
+        };
+        let analyte =
+            |target: &str| set.targets.iter().find(|analyte| name(analyte) == target).cloned();
         let target = |index: usize| Target {
-            name: index.to_string(),
+            name: name(&set.targets[index]),
             values: set
                 .examples
                 .iter()
                 .map(|example| example.values[index].map(|value| value.0))
                 .collect(),
         };
-        let training = Training {
+        let mut training = Training {
             bands: set.bands.to_vec(),
             features: set
                 .examples
                 .iter()
                 .map(|example| self.features(example.features))
                 .collect::<Result<_>>()?,
-            places: None,
+            places: set.examples.iter().map(|example| example.place).collect(),
             groups: Some(set.examples.iter().map(|example| example.group).collect()),
             covariates: Vec::new(),
             targets: (0..set.targets.len()).map(target).collect(),
@@ -169,10 +178,26 @@ impl Workshop<'_> {
         let progress = |_: &str, share: f32| {
             (self.progress)(format!("training for {}, {:.0}%", set.sensor, share * 100.0))
         };
-        let model = soilflow_soil_model::train(&training, Recipe::default(), &progress)?;
-        let analyte = |name: &str| set.targets.get(name.parse::<usize>().ok()?).cloned();
+        let mut left_out = Vec::new();
+        // An analyte that cannot be learned must not cost the others their model.
+        let model = loop {
+            let error = match soilflow_soil_model::train(&training, Recipe::default(), &progress) {
+                Ok(model) => break model,
+                Err(error) => error,
+            };
+            let Some(target) = error.target().filter(|_| training.targets.len() > 1) else {
+                return Err(error.into());
+            };
+            training.targets.retain(|other| other.name != target);
+            left_out.extend(analyte(target).map(|analyte| (analyte, error.to_string())));
+        };
         let model = describe_model(&model, set.sensor.clone(), analyte, self.blobs)?;
-        Ok(SoilModel { for_bands: Some(Digest::of(&set.bands)), depth: set.depth, ..model })
+        Ok(SoilModel {
+            for_bands: Some(Digest::of(&set.bands)),
+            depth: set.depth,
+            left_out,
+            ..model
+        })
     }
 
     fn predict(
