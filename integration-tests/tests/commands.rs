@@ -50,7 +50,7 @@ fn sql_only_reads_and_keeps_names_as_text() {
         [serde_json::json!({"node_id": "=cmd()", "field_id": null})]
     );
     assert_has(
-        &farm.ok(&["sql", "SELECT node_id FROM alerts JOIN readings ON subject = node_id"]),
+        &farm.ok(&["sql", "SELECT node_id FROM alerts JOIN readings USING (node_id)"]),
         "| node_id |",
     );
 

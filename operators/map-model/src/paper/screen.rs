@@ -1,5 +1,6 @@
 //! Chooses the bands: Boruta, then the Pearson screen on continuum-removed spectra and their slope.
 
+use std::collections::BTreeSet;
 use std::f64::consts::FRAC_PI_2;
 use std::fmt;
 
@@ -59,28 +60,27 @@ pub(crate) struct Selection {
     features: Vec<Feature>,
     /// How many bands Boruta confirmed.
     confirmed: usize,
-    /// Whether Boruta was given continuum-removed spectra.
-    retried: bool,
 }
 
 impl Selection {
     /// The paper gives Boruta raw reflectance, in which differences of brightness can bury a
-    /// shallow absorption. If that leaves no band, it is given continuum-removed spectra.
+    /// shallow absorption, also beside one that shows. So it is given continuum-removed spectra too.
     pub fn of(lessons: &Lessons) -> Result<Selection, FitError> {
-        let attempt = |retried: bool| -> Result<Selection, FitError> {
-            let shape = (lessons.spectra.len(), lessons.window.bands.len());
-            let table = Array2::from_shape_fn(shape, |(row, band)| {
-                let Spectrum { reflectance, removed, .. } = lessons.spectra[row];
-                if retried { removed[band] } else { reflectance[band] }
-            });
-            let confirmed = boruta::confirm(table.view(), &lessons.scores)?;
-            let features = confirmed.iter().filter_map(|&band| screen(lessons, band)).collect();
-            Ok(Selection { features, confirmed: confirmed.len(), retried })
+        let bands = lessons.window.bands.len();
+        let confirm = |value: fn(&Spectrum, usize) -> f32| {
+            let shape = (lessons.spectra.len(), bands);
+            let table =
+                Array2::from_shape_fn(shape, |(row, band)| value(lessons.spectra[row], band));
+            boruta::confirm(table.view(), &lessons.scores)
         };
-        let raw = attempt(false)?;
-        // A second try is pointless if the screen would pass no band at all.
-        let hopeless = || (0..lessons.window.bands.len()).all(|b| screen(lessons, b).is_none());
-        if !raw.is_empty() || hopeless() { Ok(raw) } else { attempt(true) }
+        let mut confirmed =
+            BTreeSet::from_iter(confirm(|spectrum, band| spectrum.reflectance[band])?);
+        // The second pass is pointless if the screen would let no band through.
+        if (0..bands).any(|band| screen(lessons, band).is_some()) {
+            confirmed.extend(confirm(|spectrum, band| spectrum.removed[band])?);
+        }
+        let features = confirmed.iter().filter_map(|&band| screen(lessons, band)).collect();
+        Ok(Selection { features, confirmed: confirmed.len() })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -132,19 +132,15 @@ impl fmt::Display for Selection {
             Index::Slope { .. } => format!("{:.0} nm (CR-FD)", feature.wavelength_nm),
         };
         let (confirmed, passed) = (self.confirmed, self.features.len());
-        let source = if self.retried { " after continuum removal" } else { "" };
         match passed {
             0 => write!(
                 f,
-                "no band selected: Boruta confirmed {confirmed}{source}, and none has \
+                "no band selected: Boruta confirmed {confirmed}, and none has \
                  |r| > {MIN_CORRELATION} with p < {MAX_P_VALUE}"
             ),
             _ => {
                 let names = self.features.iter().map(name).collect::<Vec<_>>().join(", ");
-                write!(
-                    f,
-                    "{passed} of the {confirmed} bands that Boruta confirmed{source}: {names}"
-                )
+                write!(f, "{passed} of the {confirmed} bands that Boruta confirmed: {names}")
             }
         }
     }
