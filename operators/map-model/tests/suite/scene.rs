@@ -46,7 +46,8 @@ fn the_planted_bands_are_found_and_the_hot_spot_is_mapped() {
         found / count(&|cell, _| cell.exceeds > Some(0.5)),
     );
     println!("coverage {coverage}, recall {recall}, precision {precision}");
-    assert!((0.83..0.97).contains(&coverage) && recall > 0.85 && precision > 0.85);
+    // With 80 samples, a conformal interval's coverage follows Beta(73, 8): 99% of it is in this range.
+    assert!((0.80..0.97).contains(&coverage) && recall > 0.85 && precision > 0.85);
 
     // Soil speaks for itself anywhere. Without it, or under a crop, only kriging is left.
     let (soil, far) = (farm.spectrum(200.0), place([-9000.0, 0.0]));
@@ -61,6 +62,23 @@ fn the_planted_bands_are_found_and_the_hot_spot_is_mapped() {
     let garbled: Vec<f32> =
         soil.iter().map(|&value| if value == 0.0 { f32::NAN } else { value }).collect();
     assert_eq!(at(far, Some(&garbled)), at(far, Some(&soil)));
+}
+
+#[test]
+fn over_several_farms_the_intervals_of_mapped_pixels_hold() {
+    let coverage = |seed| {
+        let mut farm = Farm::new(seed);
+        let model = fitted(&farm.survey_with_scene(80));
+        let covers = |point| {
+            let lead = farm.lead(point);
+            let cell = model.predict(&[place(point)], &[Some(&farm.spectrum(lead))], &[])[0];
+            cell.is_some_and(|cell| (cell.low..=cell.high).contains(&(lead as f32)))
+        };
+        raster(30).into_iter().map(covers).filter(|covers| *covers).count() as f64 / 900.0
+    };
+    let coverages: Vec<f64> = (1..=6).map(coverage).collect();
+    println!("coverage by farm: {coverages:?}");
+    assert!((0.85..0.95).contains(&(coverages.iter().sum::<f64>() / 6.0)));
 }
 
 #[test]
