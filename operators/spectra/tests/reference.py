@@ -36,9 +36,7 @@ def features(path: str, wavelengths_nm: list[float]) -> dict[str, object]:
 def main() -> None:
     """One object per patch, in the order given."""
     table = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
-    json.dump(
-        [features(path, table[:, 1].tolist()) for path in sys.argv[2:]], sys.stdout
-    )
+    json.dump([features(path, table[:, 1].tolist()) for path in sys.argv[2:]], sys.stdout)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ fn only_the_columns_asked_for_are_used() {
     let asked = read(text, &["pb"], &["elev"]).unwrap();
     assert_eq!(
         (asked.targets[0].name.as_str(), &asked.targets[0].values[..]),
-        ("pb", &[Some(1.5), None][..])
+        ("Lead (g/kg)", &[Some(1.5), None][..])
     );
     assert_eq!(asked.covariates[0].values, [Some(7.0), Some(8.0)]);
     assert_eq!(asked.places.unwrap()[1].lat.0, 51.0);
