@@ -51,6 +51,9 @@ pub fn captures() -> bool {
                 .payload(&value)
                 .headers(headers);
             producer.send(record).map_err(|(error, _)| error).unwrap();
+            while producer.in_flight_count() > 2000 {
+                producer.poll(Duration::from_millis(1));
+            }
         }
     }
     producer.flush(Duration::from_secs(120)).unwrap();
