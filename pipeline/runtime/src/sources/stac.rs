@@ -20,7 +20,7 @@ const RETRY: Duration = Duration::from_secs(300);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Position {
-    /// Of the roots and mapping. Items that were rejected under others may now be usable.
+    /// Of the roots. Items that were rejected under others may now be usable.
     settings: Digest,
     search: SearchPosition,
 }

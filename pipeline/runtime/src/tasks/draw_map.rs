@@ -9,9 +9,9 @@ use geo::{MultiPolygon, Rect};
 use soilflow_geodata::{MapGrid, MapLayer, Tile};
 use soilflow_graph::soil::{Drawn, MapField, MapOrder, MappedField, PROBABILITY, PastLimit};
 use soilflow_map_model::{Cell, MapModel};
-use soilflow_records::{Digest, Estimate, Limit, LonLat, Patch, real};
+use soilflow_records::{Digest, Estimate, Limit, LonLat, real};
 
-use super::work::{BareSoil, Workshop};
+use super::work::{BareSoil, Workshop, spectrum};
 use crate::sampling::{OpenCell, OpenCells};
 
 /// About how many cells are kept for a sampling plan to choose from.
@@ -188,19 +188,14 @@ impl Drawing<'_> {
         };
         let threads =
             std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
-        let mut summaries = std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                (0..threads).map(|_| scope.spawn(|| super::guarded(draw))).collect();
-            let results = threads.into_iter().map(|thread| thread.join().ok().and_then(Result::ok));
-            let results: Vec<_> = results
-                .map(|result| result.unwrap_or_else(|| Err(anyhow!(super::FAULT))))
-                .collect();
-            results.into_iter().try_fold(BTreeMap::new(), |mut all, drawn| {
-                all.extend(drawn?);
-                anyhow::Ok(all)
-            })
-        })?;
-        summaries.retain(|_, summary| !summary.tallies.is_empty());
+        let drawn: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(draw)).collect();
+            threads.into_iter().map(|thread| thread.join()).collect()
+        });
+        let mut summaries = BTreeMap::new();
+        for tiles in drawn {
+            summaries.extend(tiles.map_err(|_| anyhow!(super::FAULT))??);
+        }
         Ok(summaries.into_values().collect())
     }
 
@@ -222,7 +217,9 @@ impl Drawing<'_> {
                 let mut patch =
                     self.workshop.with_access(|access| self.grid.read(tile, scene, access))?;
                 bare_soil.keep(&scene.bands, &mut patch)?;
-                (by_cell(&patch, tile), patch.usable, scene.bands.len())
+                let values =
+                    tile.cells.iter().flat_map(|(slot, ..)| spectrum(&patch, *slot)).collect();
+                (values, patch.usable, scene.bands.len())
             }
             None => (Vec::new(), Vec::new(), 1),
         };
@@ -268,13 +265,4 @@ impl Drawing<'_> {
         }
         Ok(summary)
     }
-}
-
-/// The spectra of a tile's cells, one after another.
-fn by_cell(patch: &Patch, tile: &Tile) -> Vec<f32> {
-    let pixels = patch.usable.len();
-    tile.cells
-        .iter()
-        .flat_map(|(slot, ..)| patch.reflectance[*slot..].iter().step_by(pixels).copied())
-        .collect()
 }

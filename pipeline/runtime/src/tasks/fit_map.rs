@@ -7,7 +7,7 @@ use soilflow_map_model::Spectra;
 use soilflow_records::{LonLat, Patch};
 use soilflow_spectra::Features;
 
-use super::work::{Workshop, skill};
+use super::work::{Workshop, skill, spectrum};
 
 impl Workshop<'_> {
     /// The single pixel at each place, where it is bare. A mean of several would be smoother than
@@ -19,8 +19,8 @@ impl Workshop<'_> {
                 soilflow_geodata::read(&recipe, &Area::Around(*place), access)
             })?;
             let Some(Cutout { patch, .. }) = cutout else { return Ok(None) };
-            let (pixels, middle) = (patch.usable.len(), patch.usable.len() / 2);
-            let reflectance = patch.reflectance[middle..].iter().step_by(pixels).copied().collect();
+            let middle = patch.usable.len() / 2;
+            let reflectance = spectrum(&patch, middle).collect();
             let mut patch =
                 Patch { height: 1, width: 1, reflectance, usable: vec![patch.usable[middle]] };
             bare_soil.keep(&scene.bands, &mut patch)?;

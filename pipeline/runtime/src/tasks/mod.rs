@@ -16,6 +16,7 @@ use soilflow_records::{Digest, Time};
 use soilflow_store::Blobs;
 
 pub use work::describe_model;
+pub(crate) use work::spectrum;
 
 use crate::config::Config;
 use crate::dataflow::Updates;

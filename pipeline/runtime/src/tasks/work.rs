@@ -217,6 +217,11 @@ impl Workshop<'_> {
     }
 }
 
+/// One pixel's value in each band.
+pub(crate) fn spectrum(patch: &Patch, pixel: usize) -> impl Iterator<Item = f32> {
+    patch.reflectance[pixel..].iter().step_by(patch.usable.len()).copied()
+}
+
 /// How many pixels are usable, and their mean spectrum to six decimals.
 fn mean(patch: &Patch) -> (usize, Option<Arc<[Real]>>) {
     let count = patch.usable.iter().filter(|usable| **usable).count();
