@@ -6,7 +6,7 @@ use anyhow::Result;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 
-use crate::files::{self, MAX_FILE_ROWS};
+use crate::writing::{self, MAX_FILE_ROWS};
 use crate::{DataFile, DeltaLog};
 
 /// Files are merged with others of their size class, so a row is rewritten only a few times.
@@ -29,7 +29,7 @@ impl DeltaLog {
         for group in &groups {
             let batches = group.iter().map(|file| file.fetch(&self.storage, &self.layout)?.all());
             let rows = concat_batches(&self.layout.schema, &batches.collect::<Result<Vec<_>>>()?)?;
-            merged.extend(files::write(&self.storage, &self.layout, &thin(rows)?)?);
+            merged.extend(writing::write(&self.storage, &self.layout, &thin(rows)?)?);
         }
         if groups.is_empty() { Ok(()) } else { self.commit(&groups.concat(), merged, epoch) }
     }

@@ -1,34 +1,28 @@
-//! The Parquet files of a table: which rows go together, and writing and reading them.
+//! The Parquet files of a table: what the log says of each, and reading them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::array::{
-    Array, AsArray, BooleanArray, RecordBatch, StringArray, TimestampMicrosecondArray, UInt32Array,
+    Array, AsArray, BooleanArray, RecordBatch, StringArray, TimestampMicrosecondArray,
 };
-use arrow::compute::{concat_batches, take_record_batch};
+use arrow::compute::concat_batches;
 use deltalake_core::kernel::{Add, Remove};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowPredicateFn, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowFilter,
 };
-use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
 use soilflow_records::Time;
 use soilflow_tables::Layout;
 
 use crate::Storage;
 
-/// Changing one row rewrites its file, so files stay small enough for that to be quick.
-pub(crate) const MAX_FILE_ROWS: usize = 100_000;
-const ROW_GROUP_ROWS: usize = 16_384;
-/// A query for one node decodes a page of each file.
-const PAGE_ROWS: usize = 2_048;
+pub(crate) const ROW_GROUP_ROWS: usize = 16_384;
 /// No file spans two such periods, so a late row never widens a recent file's range of times.
 const PERIOD_DAYS: i32 = 32;
 
@@ -54,7 +48,7 @@ pub struct DataFile {
     pub(crate) section: Option<String>,
 }
 
-fn period(time: Time) -> i32 {
+pub(crate) fn period(time: Time) -> i32 {
     time.day().0.div_euclid(PERIOD_DAYS)
 }
 
@@ -75,6 +69,20 @@ impl<'a> Keys<'a> {
         let (nodes, times) = self.0?;
         (nodes.is_valid(row) && times.is_valid(row))
             .then(|| (nodes.value(row), Time(times.value(row))))
+    }
+
+    /// Gives a row's time and what `look_up` says of its node-day, which is asked once for a run.
+    pub fn by_day<T: Copy>(
+        &self,
+        look_up: impl Fn(&str, Time) -> T,
+    ) -> impl FnMut(usize) -> Option<(Time, T)> {
+        let mut last = None;
+        move |row| {
+            let (node, time) = self.get(row)?;
+            let known = last.filter(|(key, _)| *key == (node, time.day()));
+            last = known.or_else(|| Some(((node, time.day()), look_up(node, time))));
+            last.map(|(_, found)| (time, found))
+        }
     }
 }
 
@@ -193,17 +201,15 @@ impl Fetched<'_> {
         })
     }
 
-    /// The rows whose node and time `pick` accepts.
+    /// The rows that `pick` chooses by their nodes and times, of which it gets some at a time.
     pub fn select_by_key(
         &self,
-        pick: impl Fn(&str, Time) -> bool + Send + 'static,
+        pick: impl Fn(Keys, usize) -> Vec<bool> + Send + 'static,
     ) -> Result<RecordBatch> {
         let layout = self.layout.clone();
         let (node, time) = layout.node_and_time.context("the table has no times")?;
         self.select(&[node, time], move |batch| {
-            let keys = Keys::of(&layout, batch);
-            let is_picked = |row| keys.get(row).is_some_and(|(node, time)| pick(node, time));
-            (0..batch.num_rows()).map(|row| Some(is_picked(row))).collect()
+            pick(Keys::of(&layout, batch), batch.num_rows()).into()
         })
     }
 
@@ -219,57 +225,3 @@ impl Fetched<'_> {
 }
 
 type Reader = ParquetRecordBatchReaderBuilder<bytes::Bytes>;
-
-/// Writes rows as new files: one lane to a file, sorted by day, node and time.
-pub(crate) fn write(
-    storage: &Storage,
-    layout: &Layout,
-    batch: &RecordBatch,
-) -> Result<Vec<DataFile>> {
-    let keys = Keys::of(layout, batch);
-    let sections = layout.part.map(|part| batch[part].as_string::<i32>());
-    let mut lanes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for row in 0..batch.num_rows() {
-        let lane =
-            (sections.map(|column| column.value(row)), keys.get(row).map(|key| period(key.1)));
-        lanes.entry(lane).or_default().push(row);
-    }
-
-    let mut files = Vec::new();
-    let mut puts = Vec::new();
-    for ((section, _), mut rows) in lanes {
-        rows.sort_by_cached_key(|&row| keys.get(row).map(|(node, time)| (time.day(), node, time)));
-        for rows in rows.chunks(rows.len().div_ceil(rows.len().div_ceil(MAX_FILE_ROWS))) {
-            let indices: UInt32Array = rows.iter().map(|&row| row as u32).collect();
-            let bytes = encode(&take_record_batch(batch, &indices)?)?;
-            let times = || rows.iter().filter_map(|&row| Some(keys.get(row)?.1));
-            let name = format!("part-{}.parquet", uuid::Uuid::new_v4());
-            let location = storage.folder(&["tables", layout.name, &name]);
-            files.push(DataFile {
-                location: location.clone(),
-                size: bytes.len() as u64,
-                rows: rows.len(),
-                times: times().min().zip(times().max()).map(|(first, last)| first..=last),
-                section: section.map(String::from),
-            });
-            puts.push(async move { storage.objects.put(&location, bytes.into()).await });
-        }
-    }
-    storage.block_on(futures::future::try_join_all(puts))?;
-    Ok(files)
-}
-
-fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
-        .set_data_page_row_count_limit(PAGE_ROWS)
-        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-        .build();
-    // The Delta log holds the schema; a copy in each file would be most of a small file.
-    let options = parquet::arrow::arrow_writer::ArrowWriterOptions::new()
-        .with_properties(properties)
-        .with_skip_arrow_metadata(true);
-    let mut writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?;
-    writer.write(batch)?;
-    Ok(writer.into_inner()?)
-}

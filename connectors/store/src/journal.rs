@@ -11,8 +11,8 @@ use arrow::datatypes::Int64Type;
 use soilflow_records::{NodeId, Time};
 use soilflow_tables::{Observation, Table};
 
-use crate::files::{self, Fetched};
-use crate::{DataFile, DeltaLog, Storage};
+use crate::files::Fetched;
+use crate::{DataFile, DeltaLog, Storage, writing};
 
 /// An entry that was read back.
 pub struct Entry {
@@ -48,11 +48,14 @@ impl Journal {
         Ok(storage.block_on(DeltaLog::read(storage, &Observation::layout()))?.map(Journal))
     }
 
+    /// Writes entries as files that are not the journal's until [`Journal::append`] is given them.
+    pub fn stage(&self, entries: &RecordBatch) -> Result<Vec<DataFile>> {
+        writing::write(&self.0.storage, &self.0.layout, entries)
+    }
+
     /// Commits one epoch's entries, all or none.
-    pub fn append(&mut self, epoch: i64, entries: &[Observation]) -> Result<()> {
-        let batch = Observation::batch(&entries.iter().collect::<Vec<_>>());
-        let new = files::write(&self.0.storage, &self.0.layout, &batch)?;
-        self.0.commit(&[], new, Some(epoch))
+    pub fn append(&mut self, epoch: i64, staged: Vec<DataFile>) -> Result<()> {
+        self.0.commit(&[], staged, Some(epoch))
     }
 
     /// Fails if another run has taken the farm over. Ask before deleting what this one does not use.
@@ -125,8 +128,11 @@ impl Journal {
             |file| file.times.as_ref().is_some_and(|times| all.meet(*times.start(), *times.end())),
             |file| {
                 let by_node = Arc::clone(&by_node);
-                file.select_by_key(move |node, time| {
-                    by_node.get(node).is_some_and(|s| s.meet(time, time))
+                file.select_by_key(move |keys, rows| {
+                    let mut spans = keys.by_day(|node, _| by_node.get(node));
+                    let is_in =
+                        |(time, own): (_, Option<&Spans>)| own.is_some_and(|s| s.meet(time, time));
+                    (0..rows).map(|row| spans(row).is_some_and(is_in)).collect()
                 })
             },
         )

@@ -10,6 +10,7 @@ mod log;
 mod parts;
 mod sink;
 mod synced;
+mod writing;
 
 use std::path::Path as FsPath;
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use arrow::array::RecordBatch;
 use soilflow_tables::Layout;
 
-use crate::{DeltaLog, Storage, files};
+use crate::{DeltaLog, Storage, writing};
 
 /// The writer of a table whose [`Layout::part`] names rows that never change.
 pub struct Parts(DeltaLog);
@@ -31,7 +31,7 @@ impl Parts {
         for part in wanted {
             let name = Some(part.to_string());
             if !stored.contains(&name) {
-                new.extend(files::write(&self.0.storage, &self.0.layout, &rows(&part)?)?);
+                new.extend(writing::write(&self.0.storage, &self.0.layout, &rows(&part)?)?);
             }
             names.insert(name);
         }

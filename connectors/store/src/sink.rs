@@ -1,6 +1,6 @@
 //! Turns changes to a table's rows into changes to its files.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,8 +10,8 @@ use arrow::row::{RowConverter, SortField};
 use soilflow_records::{Day, NodeId, Time};
 use soilflow_tables::Layout;
 
-use crate::files::{self, Keys};
-use crate::{DataFile, DeltaLog, Storage};
+use crate::files::{Fetched, Keys};
+use crate::{DataFile, DeltaLog, Storage, writing};
 
 /// What one epoch does to one table.
 pub struct Changes<'a> {
@@ -19,8 +19,8 @@ pub struct Changes<'a> {
     pub removed: RecordBatch,
     /// Rows that now hold. No two are equal.
     pub added: RecordBatch,
-    /// Node-days for which `added` has every row, whatever is stored.
-    pub whole_days: &'a BTreeSet<(NodeId, Day)>,
+    /// Node-days for which `added` has every row from some time on, whatever is stored.
+    pub replaced: &'a BTreeMap<(NodeId, Day), Time>,
     /// Whether `added` has every resident row, whatever is stored.
     pub whole_resident: bool,
 }
@@ -46,32 +46,37 @@ pub struct Sink(DeltaLog);
 /// The stored rows that some changes may bear on.
 #[derive(Default)]
 struct Reach {
-    days: HashMap<String, BTreeSet<Day>>,
+    /// For each node and day, from when its rows are replaced. `None` if some are only removed.
+    days: HashMap<String, BTreeMap<Day, Option<Time>>>,
     /// The latest end of the spans that start at each time.
     spans: BTreeMap<Time, Time>,
     resident: bool,
+    whole_resident: bool,
 }
 
 impl Reach {
     fn of(layout: &Layout, changes: &Changes) -> Reach {
-        let mut reach = Reach { resident: changes.whole_resident, ..Reach::default() };
+        let whole_resident = changes.whole_resident;
+        let mut reach = Reach { resident: whole_resident, whole_resident, ..Reach::default() };
         let keys = Keys::of(layout, &changes.removed);
         for row in 0..changes.removed.num_rows() {
             match keys.get(row) {
-                Some((node, time)) => reach.include(node, time, time),
+                Some((node, time)) => drop(reach.include(node, time, time)),
                 None => reach.resident = true,
             }
         }
-        for (node, day) in changes.whole_days {
-            reach.include(node, day.start(), Time(day.end().0 - 1));
+        for ((node, day), from) in
+            changes.replaced.iter().filter(|_| layout.node_and_time.is_some())
+        {
+            *reach.include(node, *from, Time(day.end().0 - 1)) = Some(*from);
         }
         reach
     }
 
-    fn include(&mut self, node: &str, first: Time, last: Time) {
-        self.days.entry(node.to_string()).or_default().insert(first.day());
+    fn include(&mut self, node: &str, first: Time, last: Time) -> &mut Option<Time> {
         let end = self.spans.entry(first).or_insert(last);
         *end = last.max(*end);
+        self.days.entry(node.to_string()).or_default().entry(first.day()).or_default()
     }
 
     fn may_be_in(&self, file: &DataFile) -> bool {
@@ -80,8 +85,27 @@ impl Reach {
         self.spans.range(near).any(|(_, last)| last >= times.start())
     }
 
-    fn holds(&self, node: &str, time: Time) -> bool {
-        self.days.get(node).is_some_and(|days| days.contains(&time.day()))
+    fn day(&self, node: &str, time: Time) -> Option<Option<Time>> {
+        self.days.get(node)?.get(&time.day()).copied()
+    }
+
+    /// For each row, whether `added` says all that there is to say of its place.
+    fn replaces(&self, layout: &Layout, rows: &RecordBatch) -> BooleanArray {
+        let (whole_resident, keys) = (self.whole_resident, Keys::of(layout, rows));
+        let mut from = keys.by_day(|node, time| self.day(node, time).flatten());
+        let is_replaced = |row| {
+            from(row).map_or(whole_resident, |(time, from)| from.is_some_and(|from| from <= time))
+        };
+        BooleanArray::from((0..rows.num_rows()).map(is_replaced).collect::<Vec<_>>())
+    }
+
+    /// A file's rows that lie in the node-days within reach, or that do not.
+    fn select(self: &Arc<Self>, file: &Fetched, is_within: bool) -> Result<RecordBatch> {
+        let reach = Arc::clone(self);
+        file.select_by_key(move |keys, rows| {
+            let mut day = keys.by_day(|node, time| reach.day(node, time).is_some());
+            (0..rows).map(|row| day(row).is_some_and(|(_, holds)| holds == is_within)).collect()
+        })
     }
 }
 
@@ -109,53 +133,46 @@ impl Sink {
             let sort_fields =
                 layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
             let converter = RowConverter::new(sort_fields.collect())?;
-            let added = converter.convert_columns(changes.added.columns())?;
-            let added: HashMap<_, _> = added.iter().zip(0..).collect();
+            let replacing = reach.replaces(layout, &changes.added);
+            let added = filter_record_batch(&changes.added, &replacing)?;
+            let added = converter.convert_columns(added.columns())?;
+            let added: HashMap<_, _> = added.iter().zip(replacing.values().set_indices()).collect();
             let removed = converter.convert_columns(changes.removed.columns())?;
             let removed: HashSet<_> = removed.iter().collect();
-            let whole_days: HashSet<_> =
-                changes.whole_days.iter().map(|(n, day)| (&**n, *day)).collect();
 
             for file in candidates {
                 let fetched = file.fetch(storage, layout)?;
                 let near = if file.times.is_some() {
-                    let reach = Arc::clone(&reach);
-                    fetched.select_by_key(move |node, time| reach.holds(node, time))?
+                    reach.select(&fetched, true)?
                 } else {
                     fetched.all()?
                 };
-                let keys = Keys::of(layout, &near);
-                let mut stays = Vec::with_capacity(near.num_rows());
-                for (index, row) in converter.convert_columns(near.columns())?.iter().enumerate() {
-                    let is_replaced =
-                        keys.get(index).map_or(changes.whole_resident, |(node, time)| {
-                            whole_days.contains(&(node, time.day()))
-                        });
-                    stays.push(match added.get(&row) {
-                        Some(&position) if is_replaced => std::mem::take(&mut is_news[position]),
-                        _ => !is_replaced && !removed.contains(&row),
-                    });
-                }
+                let rows = converter.convert_columns(near.columns())?;
+                let replaced = reach.replaces(layout, &near);
+                let stay = |(row, is_replaced)| match is_replaced {
+                    true => added.get(&row).is_some_and(|at| std::mem::take(&mut is_news[*at])),
+                    false => !removed.contains(&row),
+                };
+                let stays: Vec<bool> = rows.iter().zip(replaced.values()).map(stay).collect();
                 if !stays.contains(&false) {
                     continue;
                 }
                 gone.push(file.clone());
                 let mut rest = vec![filter_record_batch(&near, &BooleanArray::from(stays))?];
                 if near.num_rows() < file.rows {
-                    let reach = Arc::clone(&reach);
-                    rest.push(fetched.select_by_key(move |node, time| !reach.holds(node, time))?);
+                    rest.push(reach.select(&fetched, false)?);
                 }
                 let rest = concat_batches(&layout.schema, &rest)?;
                 if rest.num_rows() < REST_ROWS_WORTH_A_FILE {
                     kept.push(rest);
                 } else {
-                    new.extend(files::write(storage, layout, &rest)?);
+                    new.extend(writing::write(storage, layout, &rest)?);
                 }
             }
         }
 
         kept.push(filter_record_batch(&changes.added, &BooleanArray::from(is_news.clone()))?);
-        new.extend(files::write(storage, layout, &concat_batches(&layout.schema, &kept)?)?);
+        new.extend(writing::write(storage, layout, &concat_batches(&layout.schema, &kept)?)?);
         Ok(Staged { gone, new, is_news })
     }
 

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -25,11 +25,11 @@ fn commit(
     sink: &mut Sink,
     removed: &[Observation],
     added: &[Observation],
-    whole_days: &BTreeSet<(NodeId, Day)>,
+    replaced: &BTreeMap<(NodeId, Day), Time>,
 ) {
     let batch = |rows: &[Observation]| Observation::batch(&rows.iter().collect::<Vec<_>>());
     let changes =
-        Changes { removed: batch(removed), added: batch(added), whole_days, whole_resident: false };
+        Changes { removed: batch(removed), added: batch(added), replaced, whole_resident: false };
     let staged = sink.stage(&changes).unwrap();
     sink.commit(staged, 0).unwrap();
 }
@@ -73,23 +73,26 @@ fn any_changes_leave_the_rows_that_a_set_would_have() {
         };
         let mut added: Vec<_> =
             numbers.by_ref().take(if step == 0 { 4000 } else { 20 }).map(new_row).collect();
-        let whole_days: BTreeSet<_> = expected
+        let spans: BTreeMap<_, _> = expected
             .iter()
-            .filter_map(Table::node_day)
+            .filter_map(|row| row.node_day().zip(row.time))
             .choose_multiple(&mut random, step % 2)
             .into_iter()
             .collect();
-        let (mut replaced, others): (Vec<_>, Vec<_>) = expected
-            .iter()
-            .cloned()
-            .partition(|row| row.node_day().is_some_and(|day| whole_days.contains(&day)));
+        let is_replaced = |row: &Observation| {
+            row.node_day()
+                .and_then(|day| spans.get(&day))
+                .is_some_and(|from| Some(*from) <= row.time)
+        };
+        let (mut replaced, others): (Vec<_>, Vec<_>) =
+            expected.iter().cloned().partition(is_replaced);
         let removed = others.into_iter().choose_multiple(&mut random, step % 4);
         expected.retain(|row| !removed.contains(row) && replaced.binary_search(row).is_err());
         replaced.retain(|_| random.random_bool(0.99));
         added.extend(replaced);
         expected.extend(added.iter().cloned());
 
-        commit(&mut sink, &removed, &added, &whole_days);
+        commit(&mut sink, &removed, &added, &spans);
         if step % 10 == 9 {
             sink = Sink::open(&storage, &Observation::layout()).unwrap();
             let bodies: BTreeSet<_> = expected.iter().map(|row| row.body.clone()).collect();
@@ -104,7 +107,7 @@ fn vacuum_takes_old_orphans_and_leaves_live_files_and_those_that_a_query_may_be_
     let storage = Storage::local(folder.path()).unwrap();
     let mut sink = Sink::open(&storage, &Observation::layout()).unwrap();
     let (kept, replaced) = (row(0, "a", Some(Day(0).start())), row(1, "a", Some(Day(100).start())));
-    commit(&mut sink, &[], &[kept, replaced.clone()], &BTreeSet::new());
+    commit(&mut sink, &[], &[kept, replaced.clone()], &BTreeMap::new());
     let old_files = live_files(&storage);
     let orphan = old_files[0].with_file_name("part-left-by-a-crash.parquet");
     std::fs::copy(&old_files[0], &orphan).unwrap();
@@ -115,8 +118,8 @@ fn vacuum_takes_old_orphans_and_leaves_live_files_and_those_that_a_query_may_be_
             .unwrap();
     }
 
-    commit(&mut sink, &[replaced], &[], &BTreeSet::new());
-    (2..400).for_each(|number| commit(&mut sink, &[], &[row(number, "a", None)], &BTreeSet::new()));
+    commit(&mut sink, &[replaced], &[], &BTreeMap::new());
+    (2..400).for_each(|number| commit(&mut sink, &[], &[row(number, "a", None)], &BTreeMap::new()));
     assert!(!orphan.exists() && old_files.iter().all(|path| path.exists()));
     assert_eq!(stored(&storage).len(), 399);
     assert!(live_files(&storage).len() < 10);
@@ -128,12 +131,12 @@ fn of_two_writers_the_second_cannot_commit() {
     let storage = Storage::local(folder.path()).unwrap();
     let [mut first, mut second] =
         [(); 2].map(|()| Sink::open(&storage, &Observation::layout()).unwrap());
-    commit(&mut first, &[], &[row(0, "a", None)], &BTreeSet::new());
+    commit(&mut first, &[], &[row(0, "a", None)], &BTreeMap::new());
     let added = Observation::batch(&[&row(1, "a", None)]);
     let changes = Changes {
         removed: Observation::batch(&[]),
         added,
-        whole_days: &BTreeSet::new(),
+        replaced: &BTreeMap::new(),
         whole_resident: false,
     };
     assert!(second.commit(second.stage(&changes).unwrap(), 0).is_err());

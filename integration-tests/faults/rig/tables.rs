@@ -19,7 +19,7 @@ impl Tables {
     /// Of `observations` it has the counts, of `rejects` what does not depend on the order of
     /// arrival, and under `files` the archives and the maps.
     pub fn of(farm: &Farm) -> Tables {
-        let names = soilflow_tables::derived().into_iter().map(|table| table.layout.name);
+        let names = soilflow_tables::derived().into_iter().map(|table| table.name);
         let whole =
             names.chain(["zone_cells"]).filter(|name| !["rejects", "notifications"].contains(name));
         let queries = whole.map(|name| (name, format!("* FROM {name}"))).chain([

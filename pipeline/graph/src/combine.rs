@@ -1,8 +1,14 @@
 //! Small patterns that several steps share.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use differential_dataflow::{Data, ExchangeData};
+use differential_dataflow::{AsCollection, Data, ExchangeData};
+use soilflow_records::{Claim, winner};
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::{OkErr, Operator};
 
 use crate::Collection;
 
@@ -40,4 +46,55 @@ where
 /// Drops the keys.
 pub fn values<K: Data, V: Data>(records: Collection<'_, (K, V)>) -> Collection<'_, V> {
     records.map(|(_, value)| value)
+}
+
+/// The value that stands for each key.
+pub fn winners<K, V>(claims: Collection<'_, Claim<K, V>>) -> Collection<'_, V>
+where
+    K: ExchangeData + Hash,
+    V: ExchangeData,
+{
+    let by_key = claims.map(|claim| (claim.key.clone(), claim));
+    values(group(by_key, |_, claims| winner(claims.iter().copied()).cloned()))
+}
+
+/// What [`by_round`] puts out: results with their round, and a collection.
+pub type ByRound<'s, R, D> = (Stream<'s, u64, Vec<(R, u64)>>, Collection<'s, D>);
+
+/// Gives `logic` all that a round brings to this worker, once the round is complete there.
+///
+/// It returns results, and adds changes to a collection. This is for an operator that keeps its
+/// own state, where an arrangement would cost too much.
+pub fn by_round<'s, E: 'static, R: 'static, D: Data>(
+    events: Stream<'s, u64, Vec<(E, u64, isize)>>,
+    name: &str,
+    mut logic: impl FnMut(Vec<(E, isize)>, &mut Vec<(D, isize)>) -> Vec<R> + 'static,
+) -> ByRound<'s, R, D> {
+    let both = events.unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(
+        Pipeline,
+        name,
+        |_, _| {
+            let mut waiting = BTreeMap::new();
+            move |(input, frontier), output| {
+                input.for_each(|capability, events| {
+                    for (event, round, count) in events.drain(..) {
+                        let hold = || (capability.delayed(&round, 0), Vec::new());
+                        waiting.entry(round).or_insert_with(hold).1.push((event, count));
+                    }
+                });
+                while let Some(first) = waiting.first_entry()
+                    && !frontier.less_equal(first.key())
+                {
+                    let ((round, (capability, events)), mut changes) =
+                        (first.remove_entry(), Vec::new());
+                    let results =
+                        logic(events, &mut changes).into_iter().map(|one| Ok((one, round)));
+                    let changes = changes.into_iter().map(|(one, count)| Err((one, round, count)));
+                    output.session(&capability).give_iterator(results.chain(changes));
+                }
+            }
+        },
+    );
+    let (results, changes) = both.ok_err::<Vec<_>, _, Vec<_>, _, _>(|either| either);
+    (results, changes.as_collection())
 }

@@ -8,12 +8,11 @@ use std::sync::Arc;
 
 use soilflow_records::{Estimate, Limit, Real, Shared, Time, real, record};
 use soilflow_settings::FieldRule;
-use soilflow_tables::{Alert, FieldEstimate, Latest, Row};
+use soilflow_tables::{Alert, ESTIMATED, FieldEstimate, Latest, MEASURED, Row};
 use soilflow_watch::{chance_of_crossing, lab_episodes};
 
 use crate::Collection;
 use crate::combine::{cross, group, values};
-use crate::latest::{ESTIMATED, MEASURED};
 use crate::limits::Land;
 use crate::soil::{Drawn, Located, SoilSettings};
 

@@ -1,10 +1,10 @@
 //! What goes into the graph.
 
 use differential_dataflow::input::{Input as _, InputSession};
-use soilflow_records::{Day, Installation, NodeId, Shared, Time};
+use soilflow_history::{NodeSettings, Visit};
+use soilflow_records::{Installation, NodeId, Shared, Time};
 use timely::dataflow::Scope;
 
-use crate::nodes::{Mark, NodeClaim, NodeSettings};
 use crate::photos::{PhotoClaim, PhotoSettings};
 use crate::soil::{SampleClaim, SceneClaim, SoilModel, SoilSettings};
 use crate::task::Finished;
@@ -46,10 +46,10 @@ macro_rules! inputs {
 }
 
 inputs! {
-    /// A claim in an open day, or in its margins.
-    Record => records: (Day, NodeClaim),
-    /// An open day. Every known node also has a mark at [`Day::END`].
-    Mark => marks: (NodeId, Mark),
+    /// A node that has records.
+    Node => known: NodeId,
+    /// A node's open days and new claims, at most once in a round. It is never taken back.
+    Visit => visits: (NodeId, Visit),
     /// A row of `nodes.csv`.
     Installation => installations: Installation,
     /// The settings for all nodes. There is always exactly one.

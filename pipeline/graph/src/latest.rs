@@ -4,16 +4,13 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use soilflow_records::{Real, real};
-use soilflow_tables::{FieldEstimate, Latest, Row};
+use soilflow_tables::{ESTIMATED, FieldEstimate, Latest, MEASURED, Row};
 
 use crate::Collection;
 use crate::combine::{group, values};
 
 /// A node counts towards its field's moisture while it is at most this far behind the newest.
 pub(crate) const NODES_IN_STEP: Duration = Duration::from_secs(24 * 3600);
-
-pub(crate) const MEASURED: &str = "measured";
-pub(crate) const ESTIMATED: &str = "estimated";
 
 /// Each node's values, and for each field the newest from its nodes, its samples or a scene.
 pub(crate) fn rows<'s>(

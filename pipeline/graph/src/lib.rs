@@ -3,14 +3,13 @@
 //! Dataflow time counts rounds of input. Measurement time is data, so a late record revises
 //! results like any other change.
 
-mod claim;
 mod combine;
 mod field_alerts;
 mod fields;
 mod inputs;
 mod latest;
 mod limits;
-pub mod nodes;
+mod nodes;
 pub mod photos;
 pub mod radio;
 pub mod soil;
@@ -18,12 +17,13 @@ pub mod task;
 pub mod zones;
 
 use differential_dataflow::VecCollection;
-use soilflow_records::{Day, Digest, NodeId, record};
+use soilflow_records::{Digest, NodeId, record};
 use soilflow_tables::{Model, Row};
 
-pub use claim::{Change, Claim, winner};
+use combine::winners;
 pub use fields::Fields;
 pub use inputs::{Handles, Input, Inputs};
+pub use nodes::Revisions;
 
 /// A collection that changes from round to round.
 pub type Collection<'scope, D> = VecCollection<'scope, u64, D, isize>;
@@ -33,8 +33,6 @@ record! {
     pub enum Output {
         /// A row of a table.
         Row(Row),
-        /// Part of the state in which an open day leaves its node.
-        End(NodeId, Day, nodes::DayEnd),
         /// A hash of all but its records that a node's rows depend on. Closed days that were
         /// derived under another hash are out of date.
         Context(NodeId, Digest),
@@ -62,24 +60,23 @@ pub struct Learners {
 
 /// The whole graph.
 #[rustfmt::skip]
-pub fn derive(inputs: Inputs<'_>, learners: Learners) -> Collection<'_, Output> {
+pub fn derive(inputs: Inputs<'_>, learners: Learners) -> (Collection<'_, Output>, Revisions<'_>) {
     let Inputs {
-        records, marks, installations, node_settings, soil_settings, fields, samples, scenes,
+        known, visits, installations, node_settings, soil_settings, fields, samples, scenes,
         layers, plots, photos, photo_settings, now, libraries, finished,
     } = inputs;
-    let samples = soil::locate(claim::winners(samples), fields.clone());
-    let (scenes, layers) = (claim::winners(scenes), claim::winners(layers));
+    let samples = soil::locate(winners(samples), fields.clone());
+    let (scenes, layers) = (winners(scenes), winners(layers));
     let lab = soil::measured(samples.clone());
     let zones = zones::divide(plots, layers.clone(), scenes.clone(), finished.clone());
 
     // Nodes: readings, estimates and their alerts.
     let soils = nodes::soils(fields.clone(), lab.clone(), zones.result.clone());
-    let setups = nodes::setups(marks.clone(), installations.clone(), fields.clone(), samples.clone(), node_settings.clone(), soils);
-    let sensed = nodes::sense(records, setups.clone());
-    let oriented = nodes::orient(sensed.clone(), marks.clone(), setups.clone());
-    let estimated = nodes::estimate(sensed.clone(), oriented.result.clone(), setups.clone());
-    let recalibrated = nodes::recalibrate(estimated.clone(), marks.clone(), setups.clone(), node_settings.clone());
-    let watched = nodes::watch(estimated, marks, setups.clone(), recalibrated.result.clone(), now);
+    let setups = nodes::setups(known, installations.clone(), fields.clone(), samples.clone(), node_settings.clone(), soils);
+    let (estimated, witnesses) = nodes::estimate(visits, setups);
+    let recalibrations = nodes::recalibrate(witnesses, node_settings.clone());
+    let (revisions, findings) = nodes::watch(estimated, recalibrations.clone());
+    let watched = nodes::report(findings, now);
 
     // Scenes: spectra, the models that samples train on them, and each field's estimates.
     let scenes = soil::masked(scenes, soil_settings.clone());
@@ -89,7 +86,7 @@ pub fn derive(inputs: Inputs<'_>, learners: Learners) -> Collection<'_, Output> 
     let estimates = soil::predict(models.result.concat(libraries), spectra.result, finished.clone());
 
     // Photos: their labels, the model, and each field's class shares.
-    let photos = photos::label(claim::winners(photos), samples.clone(), fields.clone(), photo_settings.clone());
+    let photos = photos::label(winners(photos), samples.clone(), fields.clone(), photo_settings.clone());
     let photo_model = photos::model(photos.clone(), photo_settings.clone(), finished.clone(), learners.photos);
     let classes = photos::classify(photos, photo_model.result.clone(), finished.clone(), learners.share);
     let class_maps = photos::map_classes(layers.clone(), photo_model.result, fields.clone(), photo_settings, finished.clone());
@@ -107,19 +104,18 @@ pub fn derive(inputs: Inputs<'_>, learners: Learners) -> Collection<'_, Output> 
         alerts,
         limits::rows(soil_settings, land),
         field_estimates.map(Row::FieldEstimate),
-        nodes::phase_rows(sensed),
-        nodes::model_rows(node_settings, recalibrated.result.clone()),
+        nodes::model_rows(node_settings, recalibrations),
         samples.clone().map(soil::sample_row),
         scenes.map(soil::scene_row),
         layers.map(zones::layer_row),
     ]);
-    rows.map(Output::Row).concatenate([
-        nodes::contexts(setups, oriented.result, recalibrated.result),
+    let outputs = rows.map(Output::Row).concatenate([
         zones::describe(zones.result, samples, maps.result, installations, fields, finished),
-        oriented.outputs, recalibrated.outputs, watched.outputs, zones.outputs,
+        watched.outputs, zones.outputs,
         spectra.outputs, examples.outputs, models.outputs, estimates.outputs, fitted.outputs, maps.outputs,
         photo_model.outputs, classes.outputs, class_maps.outputs,
-    ])
+    ]);
+    (outputs, revisions)
 }
 
 /// The row of a model that could not be made.

@@ -10,16 +10,18 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
-use differential_dataflow::consolidation::consolidate;
 use differential_dataflow::logging::{DifferentialEvent, DifferentialEventBuilder};
 use soilflow_graph::radio::{self, Measured};
 use soilflow_graph::{Input, Inputs, Output};
-use soilflow_records::Capture;
+use soilflow_history::Revision;
+use soilflow_records::{Capture, NodeId};
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
 use timely::communication::{Hooks, WorkerGuards};
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::{Broadcast, Map};
-use timely::dataflow::operators::{Exchange, Input as _, Inspect, Probe};
+use timely::dataflow::operators::{Input as _, Operator, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle, Stream};
 use timely::worker::Worker;
 use timely::{CommunicationConfig, ExchangeData};
@@ -34,12 +36,44 @@ pub(crate) type Updates = Vec<(Input, isize)>;
 enum Command {
     Measure(Vec<Capture>, Sender<Vec<(u64, Measured)>>),
     Order(Order, Sender<Vec<Parcel>>),
-    Derive(Updates, Sender<Vec<(Output, u64, isize)>>),
+    Derive(Updates, Sender<Derived>),
+    Stop,
+}
+
+/// A round's changes, which may cancel each other, and what it did to each node.
+type Derived = (Vec<(Output, isize)>, Vec<(NodeId, Revision)>);
+
+/// A way to the workers. Sources use it too, to have captures measured.
+#[derive(Clone)]
+pub(crate) struct Meter(Sender<Command>);
+
+/// Captures that the workers have been given.
+pub(crate) struct Measuring(Receiver<Vec<(u64, Measured)>>);
+
+const STOPPED: &str = "the workers have stopped";
+
+impl Meter {
+    pub fn measure(&self, captures: Vec<Capture>) -> Result<Measuring> {
+        self.ask(|reply| Command::Measure(captures, reply)).map(Measuring)
+    }
+
+    fn ask<T>(&self, command: impl FnOnce(Sender<T>) -> Command) -> Result<Receiver<T>> {
+        let (reply, answer) = channel();
+        self.0.send(command(reply)).ok().map(|()| answer).context(STOPPED)
+    }
+}
+
+impl Measuring {
+    /// Each capture's phases, in the order given.
+    pub fn wait(self) -> Result<impl Iterator<Item = Measured>> {
+        let mut measured = self.0.recv().context(STOPPED)?;
+        measured.sort_by_key(|(number, _)| *number);
+        Ok(measured.into_iter().map(|(_, measured)| measured))
+    }
 }
 
 pub(crate) struct Dataflow {
-    // Dropped before the guards, which wait for the workers to end.
-    commands: Sender<Command>,
+    commands: Meter,
     held: Arc<AtomicI64>,
     has_followers: bool,
     followers_are_done: bool,
@@ -96,7 +130,7 @@ impl Dataflow {
                 while worker.step_or_park(None) {}
             });
         Ok(Some(Dataflow {
-            commands,
+            commands: Meter(commands),
             held,
             has_followers: options.cluster.is_some(),
             followers_are_done: options.cluster.is_none(),
@@ -128,41 +162,32 @@ impl Dataflow {
         self.followers_are_done
     }
 
-    /// Each capture's phases, in the order given.
-    pub fn measure(
-        &self,
-        captures: Vec<Capture>,
-    ) -> Result<impl Iterator<Item = Measured> + use<>> {
-        let mut measured = self.ask(|reply| Command::Measure(captures, reply))?;
-        measured.sort_by_key(|(number, _)| *number);
-        Ok(measured.into_iter().map(|(_, measured)| measured))
+    pub fn meter(&self) -> Meter {
+        self.commands.clone()
     }
 
-    /// Runs one round, and returns its net changes.
-    pub fn derive(&self, updates: Updates) -> Result<Vec<(Output, isize)>> {
-        let changes = self.ask(|reply| Command::Derive(updates, reply))?;
-        let mut changes = changes.into_iter().map(|(output, _, count)| (output, count)).collect();
-        consolidate(&mut changes);
-        Ok(changes)
+    /// Runs one round.
+    pub fn derive(&self, updates: Updates) -> Result<Derived> {
+        let (outputs, revisions) = self.ask(|reply| Command::Derive(updates, reply))?;
+        let readings = revisions.iter().map(|(_, revision)| revision.held).sum();
+        self.held.fetch_add(readings, Ordering::Relaxed);
+        Ok((outputs, revisions))
     }
 
-    /// Runs a round that closes days. What it puts out is their rows going, which stay stored.
-    pub fn evict(&self, updates: Updates) -> Result<()> {
-        self.ask(|reply| Command::Derive(updates, reply)).map(drop)
-    }
-
-    /// How many updates the arrangements of all workers hold.
+    /// How many readings the workers hold, and updates in this process's arrangements.
     pub fn held(&self) -> i64 {
         self.held.load(Ordering::Relaxed)
     }
 
     fn ask<T>(&self, command: impl FnOnce(Sender<T>) -> Command) -> Result<T> {
-        let (reply, answer) = channel();
-        self.commands
-            .send(command(reply))
-            .ok()
-            .and_then(|()| answer.recv().ok())
-            .context("the workers have stopped")
+        self.commands.ask(command)?.recv().context(STOPPED)
+    }
+}
+
+/// The guards then wait for the workers to end, whatever source still has a [`Meter`].
+impl Drop for Dataflow {
+    fn drop(&mut self) {
+        drop(self.commands.0.send(Command::Stop));
     }
 }
 
@@ -203,8 +228,15 @@ impl<D: ExchangeData + Clone> Gathered<D> {
         let gathered = Gathered { records: Rc::default(), probe: ProbeHandle::new() };
         let records = Rc::clone(&gathered.records);
         stream
-            .exchange(|_| 0)
-            .inspect(move |record| records.borrow_mut().push(record.clone()))
+            .unary::<CapacityContainerBuilder<Vec<()>>, _, _, _>(
+                Exchange::new(|_| 0),
+                "Gather",
+                |_, _| {
+                    move |input, _| {
+                        input.for_each(|_, some: &mut Vec<D>| records.borrow_mut().append(some))
+                    }
+                },
+            )
             .probe_with(&gathered.probe);
         gathered
     }
@@ -230,11 +262,13 @@ fn serve(
     let mut captures = InputHandleVec::new();
     let measured =
         worker.dataflow(|scope| Gathered::new(radio::measure(scope.input_from(&mut captures))));
-    let (mut handles, derived) = worker.dataflow(|scope| {
+    let (mut handles, outputs, revisions) = worker.dataflow(|scope| {
         let (handles, inputs) = Inputs::new(scope);
-        (handles, Gathered::new(soilflow_graph::derive(inputs, crate::tasks::LEARNERS).inner))
+        let (outputs, revisions) = soilflow_graph::derive(inputs, crate::tasks::LEARNERS);
+        let outputs = outputs.inner.map(|(output, _, count)| (output, count));
+        (handles, Gathered::new(outputs), Gathered::new(revisions.map(|(revision, _)| revision)))
     });
-    // A reply fails only if the driver has stopped, and then the next command ends the loop.
+    // A reply fails only if whoever asked has stopped.
     for (round, command) in (1..).zip(commands.into_iter().flatten()) {
         match command {
             Command::Measure(batch, reply) => {
@@ -250,8 +284,9 @@ fn serve(
             Command::Derive(updates, reply) => {
                 updates.into_iter().for_each(|(input, count)| handles.update(input, count));
                 handles.advance_to(round);
-                drop(reply.send(derived.before(round, worker)));
+                drop(reply.send((outputs.before(round, worker), revisions.before(round, worker))));
             }
+            Command::Stop => break,
         }
     }
 }

@@ -4,12 +4,15 @@
 //! node's stored context, unless the node's `revise` covers it. Live input, corrections, new
 //! settings and recovery all work by opening days, which keeps that true.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use soilflow_graph::Input;
-use soilflow_graph::nodes::{DayEnd, DayState, Mark, NodeClaim, NodeKey, days_of, span_of};
+use soilflow_history::{
+    Claims, DayEnd, DayState, Mark, NodeClaim, NodeKey, Visit, by_day, needed_by, span_of,
+};
 use soilflow_records::{Day, Digest, NodeId, Time};
 use soilflow_store::Journal;
 
@@ -41,15 +44,15 @@ struct Node {
     stored: Summary,
     open: BTreeMap<Day, OpenDay>,
     /// The end states of the open days, of the day before each, and of the last day.
-    ends: BTreeMap<Day, DayState>,
-    /// As the dataflow has them.
-    marks: BTreeSet<Mark>,
+    ends: BTreeMap<Day, Arc<DayState>>,
+    /// Whether the dataflow has been told of it.
+    is_known: bool,
     /// How many days a change of state is followed next. It doubles while the change lasts.
     stride: usize,
 }
 
 struct OpenDay {
-    claims: Vec<NodeClaim>,
+    claims: usize,
     /// The last epoch that brought it a record.
     touched: Option<i64>,
     is_stored: bool,
@@ -57,25 +60,24 @@ struct OpenDay {
 
 /// Every node's days.
 pub(crate) struct Days {
-    nodes: BTreeMap<NodeId, Node>,
+    nodes: HashMap<NodeId, Node>,
     /// The nodes that this epoch has done something to.
     active: BTreeSet<NodeId>,
 }
 
 impl Days {
-    /// Puts every node into the dataflow as it stood, with no day open.
-    pub fn restore(state: &State, journal: &Journal, updates: &mut Updates) -> Result<Days> {
+    /// With no day open. The first epoch puts every node into the dataflow as it stood.
+    pub fn restore(state: &State, journal: &Journal) -> Result<Days> {
         let node = |(id, summary): (String, Summary)| {
             (NodeId::from(id), Node { stored: summary.clone(), summary, ..Node::default() })
         };
-        let nodes: BTreeMap<_, _> = state.under(KEY)?.into_iter().map(node).collect();
+        let nodes: HashMap<_, _> = state.under(KEY)?.into_iter().map(node).collect();
         let last_days = nodes
             .iter()
             .filter_map(|(id, node)| Some((id.clone(), node.summary.days.before(Day::END)?)));
         let last_days = last_days.collect();
         let mut days = Days { active: nodes.keys().cloned().collect(), nodes };
         days.load_ends(journal, last_days)?;
-        days.nodes.iter_mut().for_each(|(id, node)| node.mark(id, updates));
         Ok(days)
     }
 
@@ -90,7 +92,7 @@ impl Days {
             None if self.nodes.len() >= MOST_NODES => {
                 Err(format!("the farm has {MOST_NODES} nodes already, which is the limit"))
             }
-            Some(Some(day)) if day.claims.len() >= MOST_RECORDS_A_DAY => Err(format!(
+            Some(Some(day)) if day.claims >= MOST_RECORDS_A_DAY => Err(format!(
                 "the node has {MOST_RECORDS_A_DAY} records on this day already, which is the limit"
             )),
             _ => Ok(()),
@@ -107,18 +109,16 @@ impl Days {
     /// Returns those that came from storage: the dataflow will put out all their rows.
     pub fn open(
         &mut self,
-        claims: Vec<NodeClaim>,
+        claims: &[(Day, Claims)],
         also: NodeDays,
         epoch: i64,
         journal: &Journal,
         updates: &mut Updates,
     ) -> Result<NodeDays> {
         let mut wanted = also;
-        wanted.extend(
-            claims
-                .iter()
-                .flat_map(|claim| days_of(&claim.key).map(|day| (claim.key.node_id.clone(), day))),
-        );
+        let mut brought: Vec<_> =
+            claims.iter().flat_map(|(day, own)| needed_by(*day, own)).collect();
+        wanted.extend(brought.iter().map(|(day, claims)| (claims[0].key.node_id.clone(), *day)));
         wanted.extend(self.next_to_revise());
         self.active.extend(wanted.iter().map(|(id, _)| id.clone()));
 
@@ -141,21 +141,19 @@ impl Days {
             self.node(&id)?.open_day(day);
         }
 
-        for entry in
-            journal.during(NODES, stored.iter().map(|(id, day)| (id.clone(), span_of(*day))))?
-        {
-            let claim: NodeClaim = entry.parse()?;
-            for day in days_of(&claim.key)
-                .filter(|day| stored.contains(&(claim.key.node_id.clone(), *day)))
-            {
-                self.add(day, &claim, None, updates)?;
-            }
-        }
-        for claim in &claims {
-            days_of(&claim.key).try_for_each(|day| self.add(day, claim, Some(epoch), updates))?;
+        let new = brought.len();
+        brought.extend(load_claims(journal, &stored)?);
+        let mut visits: HashMap<NodeId, Vec<_>> = HashMap::new();
+        for (index, (day, claims)) in brought.into_iter().enumerate() {
+            let id = claims[0].key.node_id.clone();
+            let open = self.node(&id)?.open.get_mut(&day).context("a record's day is not open")?;
+            open.touched = open.touched.max((index < new).then_some(epoch));
+            open.claims += claims.len();
+            visits.entry(id).or_default().push((day, claims));
         }
         for id in &self.active {
-            self.nodes.get_mut(id).context("an active node is unknown")?.mark(id, updates);
+            let node = self.nodes.get_mut(id).context("an active node is unknown")?;
+            node.visit(id, visits.remove(id).unwrap_or_default(), updates);
         }
         Ok(stored)
     }
@@ -163,28 +161,26 @@ impl Days {
     /// Takes in a round's end states and contexts, and journals what has changed.
     pub fn settle(
         &mut self,
-        ends: Vec<(NodeId, Day, DayEnd)>,
+        ends: Vec<(NodeId, Vec<(Day, DayEnd)>)>,
         contexts: Vec<(NodeId, Digest)>,
         additions: &mut Additions,
     ) -> Result<()> {
-        let mut before = BTreeMap::new();
-        for (id, day, end) in ends {
-            let state = self.node(&id)?.ends.get_mut(&day).context("a closed day has changed")?;
-            before.entry((id, day)).or_insert_with(|| state.clone());
-            state.set(end);
-        }
-        for ((id, day), old) in before {
-            let node = self.node(&id)?;
-            let has_changed = node.ends[&day] != old;
-            let is_stored = node
-                .open
-                .get_mut(&day)
-                .is_some_and(|open| std::mem::replace(&mut open.is_stored, true));
-            if has_changed || !is_stored {
-                additions.day_end(&id, day, &node.ends[&day])?;
+        for (id, ends) in ends {
+            let (node, mut changes) = (self.node(&id)?, BTreeMap::<_, bool>::new());
+            for (day, end) in ends {
+                let state = node.ends.get_mut(&day).context("a closed day has changed")?;
+                *changes.entry(day).or_default() |= Arc::make_mut(state).set(end);
             }
-            if has_changed {
-                node.pass_on(day);
+            for (day, has_changed) in changes {
+                let open = node.open.get_mut(&day);
+                let is_stored =
+                    open.is_some_and(|open| std::mem::replace(&mut open.is_stored, true));
+                if has_changed || !is_stored {
+                    additions.day_end(&id, day, &node.ends[&day])?;
+                }
+                if has_changed {
+                    node.pass_on(day);
+                }
             }
             self.active.insert(id);
         }
@@ -214,38 +210,20 @@ impl Days {
                 node.open.iter().filter_map(|(day, open)| Some((open.touched?, *day))).collect();
             let kept: BTreeSet<Day> =
                 touched.into_iter().rev().take(keep).map(|(_, day)| day).collect();
-            for (day, open) in node.open.extract_if(.., |day, _| !kept.contains(day)) {
-                updates
-                    .extend(open.claims.into_iter().map(|claim| (Input::Record((day, claim)), -1)));
-            }
+            let was_open = node.open.len();
+            node.open.retain(|day, _| kept.contains(day));
             let seeds =
                 kept.iter().chain([&Day::END]).filter_map(|day| node.summary.days.before(*day));
             let needed: BTreeSet<Day> = seeds.chain(kept.iter().copied()).collect();
             node.ends.retain(|day, _| needed.contains(day));
-            node.mark(&id, updates);
+            if node.open.len() < was_open {
+                node.visit(&id, Vec::new(), updates);
+            }
         }
     }
 
     fn node(&mut self, id: &NodeId) -> Result<&mut Node> {
         self.nodes.get_mut(id).with_context(|| format!("the node {id} is unknown"))
-    }
-
-    fn add(
-        &mut self,
-        day: Day,
-        claim: &NodeClaim,
-        epoch: Option<i64>,
-        updates: &mut Updates,
-    ) -> Result<()> {
-        let open = self
-            .node(&claim.key.node_id)?
-            .open
-            .get_mut(&day)
-            .context("a record's day is not open")?;
-        open.touched = open.touched.max(epoch);
-        open.claims.push(claim.clone());
-        updates.push((Input::Record((day, claim.clone())), 1));
-        Ok(())
     }
 
     /// The same number of days from each node, so that they lie in few files.
@@ -262,7 +240,7 @@ impl Days {
             wanted.iter().map(|(id, day)| (id.clone(), day.start()..Time(day.start().0 + 1)));
         for entry in journal.during(DAYS, spans)? {
             let (id, day, state): (NodeId, Day, DayState) = entry.parse()?;
-            self.node(&id)?.ends.insert(day, state);
+            self.node(&id)?.ends.insert(day, state.into());
             wanted.remove(&(id, day));
         }
         match wanted.first() {
@@ -274,6 +252,17 @@ impl Days {
     }
 }
 
+/// The journal's claims that some stored days need, each under such a day.
+fn load_claims(journal: &Journal, days: &NodeDays) -> Result<Vec<(Day, Claims)>> {
+    let mut by_node: BTreeMap<NodeId, Vec<NodeClaim>> = BTreeMap::new();
+    for entry in journal.during(NODES, days.iter().map(|(id, day)| (id.clone(), span_of(*day))))? {
+        let claim: NodeClaim = entry.parse()?;
+        by_node.entry(claim.key.node_id.clone()).or_default().push(claim);
+    }
+    let all = by_node.into_values().flat_map(by_day).flat_map(|(day, own)| needed_by(day, &own));
+    Ok(all.filter(|(day, claims)| days.contains(&(claims[0].key.node_id.clone(), *day))).collect())
+}
+
 impl Node {
     /// A new day starts out with the end state that the day after it was derived from.
     fn open_day(&mut self, day: Day) {
@@ -283,26 +272,24 @@ impl Node {
             self.ends.insert(day, inherited.cloned().unwrap_or_default());
             self.summary.days.insert(day);
         }
-        self.open.insert(day, OpenDay { claims: Vec::new(), touched: None, is_stored });
+        self.open.insert(day, OpenDay { claims: 0, touched: None, is_stored });
     }
 
-    fn mark(&mut self, id: &NodeId, updates: &mut Updates) {
+    /// Tells the dataflow which days are open, and gives it claims in them.
+    fn visit(&mut self, id: &NodeId, claims: Vec<(Day, Claims)>, updates: &mut Updates) {
         let mark = |&day: &Day| {
             let seed = match self.summary.days.before(day) {
                 Some(before) if self.open.contains_key(&before) => None,
                 Some(before) => self.ends.get(&before).cloned(),
-                None => Some(DayState::default()),
+                None => Some(Arc::default()),
             };
             Mark { day, seed }
         };
-        let marks: BTreeSet<Mark> = self.open.keys().chain([&Day::END]).map(mark).collect();
-        updates.extend(
-            self.marks.difference(&marks).map(|mark| (Input::Mark((id.clone(), mark.clone())), -1)),
-        );
-        updates.extend(
-            marks.difference(&self.marks).map(|mark| (Input::Mark((id.clone(), mark.clone())), 1)),
-        );
-        self.marks = marks;
+        let marks = self.open.keys().chain([&Day::END]).map(mark).collect();
+        if !std::mem::replace(&mut self.is_known, true) {
+            updates.push((Input::Node(id.clone()), 1));
+        }
+        updates.push((Input::Visit((id.clone(), Visit { marks, claims })), 1));
     }
 
     fn out_of_date(&self) -> impl Iterator<Item = Day> {

@@ -1,16 +1,15 @@
 //! What the journal's entries mean: its sections, the keys of its state, and one epoch's additions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use soilflow_graph::Claim;
-use soilflow_graph::nodes::{DayState, NodeClaim};
-use soilflow_records::{Day, NodeId, Time};
-use soilflow_store::{Entry, Journal};
-use soilflow_tables::{Notification, Observation, Reject, Row};
+use soilflow_history::{Claims, DayState, NodeClaim, by_day};
+use soilflow_records::{Claim, Day, NodeId, Time};
+use soilflow_store::{DataFile, Entry, Journal};
+use soilflow_tables::{Notification, Observation, Reject, Row, Table};
 
 /// The version of all that a farm stores. A later one is refused.
 const FORMAT: u32 = 1;
@@ -82,7 +81,7 @@ impl State {
     pub fn next_epoch(&self) -> Additions {
         let (epoch, sequence) =
             self.0.get(COMMIT).map_or((0, 0), |last| (last.epoch + 1, last.sequence + 1));
-        Additions { epoch, sequence, entries: Vec::new(), logged: Vec::new(), cleared: Vec::new() }
+        Additions { epoch, sequence, ..Additions::default() }
     }
 }
 
@@ -98,10 +97,13 @@ pub(crate) fn standing_rejects(journal: &Journal) -> Result<Vec<(i64, Reject)>> 
 }
 
 /// The entries of the epoch that is under way.
+#[derive(Default)]
 pub(crate) struct Additions {
     pub epoch: i64,
     sequence: i64,
     entries: Vec<Observation>,
+    /// The claims about nodes, which are too many to be made into entries one by one.
+    claims: HashMap<NodeId, Vec<NodeClaim>>,
     /// The rows that it adds to the logs, and those that it takes from them.
     pub logged: Vec<Row>,
     pub cleared: Vec<Row>,
@@ -109,7 +111,7 @@ pub(crate) struct Additions {
 
 impl Additions {
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.is_empty() && self.claims.is_empty()
     }
 
     /// A place in the order of arrival.
@@ -124,32 +126,31 @@ impl Additions {
         section: &str,
         body: &impl Serialize,
     ) -> Result<&mut Observation> {
-        Ok(self.entries.push_mut(Observation {
-            sequence,
-            epoch: self.epoch,
-            section: section.into(),
-            key: None,
-            node_id: None,
-            time: None,
-            source: None,
-            body: serde_json::to_string(body)?,
-        }))
+        let body = serde_json::to_string(body)?;
+        Ok(self.entries.push_mut(Observation { body, ..blank(sequence, self.epoch, section) }))
     }
 
     pub fn claim<K: Serialize, V: Serialize>(
         &mut self,
         section: &str,
         claim: &Claim<K, V>,
-    ) -> Result<&mut Observation> {
-        let entry = self.push(claim.sequence, section, claim)?;
-        entry.source = Some(Arc::clone(&claim.source));
-        Ok(entry)
+    ) -> Result<()> {
+        self.push(claim.sequence, section, claim)?.source = Some(Arc::clone(&claim.source));
+        Ok(())
     }
 
-    pub fn node_claim(&mut self, claim: &NodeClaim) -> Result<()> {
-        let entry = self.claim(NODES, claim)?;
-        (entry.node_id, entry.time) = (Some(claim.key.node_id.clone()), Some(claim.key.time));
-        Ok(())
+    pub fn node_claim(&mut self, claim: NodeClaim) {
+        match self.claims.get_mut(&claim.key.node_id) {
+            Some(own) => own.push(claim),
+            None => drop(self.claims.insert(claim.key.node_id.clone(), vec![claim])),
+        }
+    }
+
+    /// Takes the claims about nodes, in order of day and node, for [`stage_claims`].
+    pub fn take_claims(&mut self) -> Vec<(Day, Claims)> {
+        let mut days: Vec<_> = self.claims.drain().flat_map(|(_, own)| by_day(own)).collect();
+        days.sort_by(|(a, of_a), (b, of_b)| (a, &of_a[0].key).cmp(&(b, &of_b[0].key)));
+        days
     }
 
     pub fn day_end(&mut self, node: &NodeId, day: Day, state: &DayState) -> Result<()> {
@@ -207,11 +208,56 @@ impl Additions {
         self.set(key, &())
     }
 
-    /// Commits the entries, and starts the next epoch.
-    pub fn commit(&mut self, journal: &mut Journal, commit: Commit) -> Result<()> {
+    /// Commits the entries with the staged claims, and starts the next epoch.
+    pub fn commit(
+        &mut self,
+        journal: &mut Journal,
+        mut staged: Vec<DataFile>,
+        commit: Commit,
+    ) -> Result<()> {
         self.set(COMMIT.into(), &Versioned { format: FORMAT, rest: commit })?;
-        journal.append(self.epoch, &std::mem::take(&mut self.entries))?;
+        let entries = std::mem::take(&mut self.entries);
+        staged.extend(journal.stage(&Observation::batch(&Vec::from_iter(&entries)))?);
+        journal.append(self.epoch, staged)?;
         self.epoch += 1;
         Ok(())
+    }
+}
+
+/// Writes the entries of an epoch's claims about nodes.
+pub(crate) fn stage_claims(
+    journal: &Journal,
+    epoch: i64,
+    days: &[(Day, Claims)],
+) -> Result<Vec<DataFile>> {
+    let (mut entry, mut outcome) = (blank(0, epoch, NODES), Ok(()));
+    let entries = Observation::gather(days.iter().map(|(_, claims)| claims.len()).sum(), |push| {
+        outcome = days.iter().try_for_each(|(_, claims)| {
+            entry.node_id = Some(claims[0].key.node_id.clone());
+            for claim in claims.iter() {
+                let mut body = std::mem::take(&mut entry.body).into_bytes();
+                body.clear();
+                serde_json::to_writer(&mut body, claim)?;
+                (entry.sequence, entry.time) = (claim.sequence, Some(claim.key.time));
+                (entry.source, entry.body) = (Some(claim.source.clone()), String::from_utf8(body)?);
+                push(&entry);
+            }
+            anyhow::Ok(())
+        });
+    });
+    outcome.and_then(|()| journal.stage(&entries))
+}
+
+fn blank(sequence: i64, epoch: i64, section: &str) -> Observation {
+    let (section, body) = (section.into(), String::new());
+    Observation {
+        sequence,
+        epoch,
+        section,
+        key: None,
+        node_id: None,
+        time: None,
+        source: None,
+        body,
     }
 }

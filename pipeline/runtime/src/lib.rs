@@ -96,7 +96,7 @@ impl Options {
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             now: None,
             stop: Arc::default(),
-            epoch_records: 40_000,
+            epoch_records: 100_000,
             open_days: 2,
             serialise: false,
             cluster: None,
@@ -148,7 +148,7 @@ pub struct Status {
     pub open_alerts: usize,
     /// The notices that have not been delivered yet.
     pub notices: usize,
-    /// The updates that this process's arrangements hold.
+    /// The readings that the dataflow holds, and the updates in this process's arrangements.
     pub held: i64,
 }
 
@@ -163,7 +163,7 @@ pub struct Summary {
     pub tasks: BTreeMap<&'static str, u64>,
     /// Its commits to the journal.
     pub epochs: u64,
-    /// The most updates that the dataflow's arrangements held between two epochs.
+    /// The most of [`Status::held`] between two epochs.
     pub most_held: i64,
     /// Why a source could not be read to its end.
     pub failures: Vec<String>,

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use geo::BoundingRect;
-use soilflow_graph::nodes::NodeSettings;
 use soilflow_graph::photos::{PhotoModel, PhotoSettings};
 use soilflow_graph::soil::{Mask, SoilModel, SoilSettings};
 use soilflow_graph::zones::{Ground, Plot};
 use soilflow_graph::{Fields, Input};
+use soilflow_history::NodeSettings;
 use soilflow_node_model::NodeModel;
 use soilflow_records::{Digest, Field, Shared, Time, real};
 use soilflow_store::{Blobs, Journal};

@@ -8,10 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use soilflow_graph::nodes::{NodeClaim, Sensor};
 use soilflow_graph::soil::{SampleClaim, SceneClaim};
-use soilflow_graph::{Change, Claim, winner};
-use soilflow_records::{Digest, Kind, NodeId, Real, Time};
+use soilflow_history::{NodeClaim, Sensor};
+use soilflow_records::{Change, Claim, Digest, Kind, NodeId, Real, Time, winner};
 use soilflow_store::{Entry, Journal};
 
 use crate::Farm;

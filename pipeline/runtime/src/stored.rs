@@ -43,6 +43,6 @@ pub fn scene(farm: &Farm, scene_id: &str) -> Result<Shared<Scene>> {
         Journal::read(&farm.storage()?)?.map(|journal| journal.section(SCENES)).transpose()?;
     let claims =
         entries.iter().flatten().map(|entry| entry.parse()).collect::<Result<Vec<SceneClaim>>>()?;
-    let scene = soilflow_graph::winner(claims.iter().filter(|claim| claim.key == scene_id));
+    let scene = soilflow_records::winner(claims.iter().filter(|claim| claim.key == scene_id));
     scene.cloned().with_context(|| format!("the table scenes has no {scene_id:?}"))
 }

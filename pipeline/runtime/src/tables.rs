@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, anyhow};
-use soilflow_records::Digest;
-use soilflow_store::{Blobs, Changes, Journal, Parts, Sink, Storage};
-use soilflow_tables::{Derived, Notification, Reject, Row, Table, ZoneCell};
+use anyhow::{Context, Result, anyhow};
+use soilflow_history::{Claims, DayRows};
+use soilflow_records::{Day, Digest};
+use soilflow_store::{Blobs, Changes, Journal, Parts, Sink, Staged, Storage};
+use soilflow_tables::{Layout, Notification, Reject, Row, Table, ZoneCell};
 use soilflow_zoning::Zoning;
 
 use crate::days::NodeDays;
-use crate::journal::{Additions, Commit, NOTICES, standing_rejects};
+use crate::journal::{Additions, Commit, NOTICES, stage_claims, standing_rejects};
 
 /// The tables that the dataflow does not hold. Their rows are in the journal as they are.
 const LOGS: [&str; 2] = [Reject::NAME, Notification::NAME];
@@ -19,8 +20,18 @@ const LOGS: [&str; 2] = [Reject::NAME, Notification::NAME];
 pub(crate) struct RowChanges {
     pub removed: Vec<Row>,
     pub added: Vec<Row>,
-    /// Days of which `added` has every row.
+    /// The rows of the tables that have some for each reading, in order of day and node.
+    pub days: Vec<DayRows>,
+    /// Days of which `added` and `days` have every row.
     pub whole_days: NodeDays,
+}
+
+/// The rows that an epoch stored, and that were not stored before.
+#[derive(Default)]
+pub(crate) struct News {
+    pub counts: BTreeMap<&'static str, usize>,
+    /// Those that came as rows.
+    pub rows: Vec<Row>,
 }
 
 /// What a restart must do for tables that the journal is ahead of.
@@ -34,7 +45,7 @@ pub(crate) struct Recovery {
 }
 
 pub(crate) struct Tables {
-    sinks: Vec<(Derived, Sink)>,
+    sinks: Vec<(Layout, Sink)>,
     /// Until the first commit, the dataflow's resident rows have not been compared with the stored.
     is_first: bool,
     /// The logs for which the first commit brings every row.
@@ -45,7 +56,7 @@ pub(crate) struct Tables {
 impl Tables {
     pub fn open(storage: &Storage) -> Result<Tables> {
         let sinks = in_parallel(soilflow_tables::derived(), |table| {
-            Ok((Sink::open(storage, &table.layout)?, table))
+            Ok((Sink::open(storage, &table)?, table))
         })?;
         Ok(Tables {
             sinks: sinks.into_iter().map(|(sink, table)| (table, sink)).collect(),
@@ -59,19 +70,19 @@ impl Tables {
     pub fn recovery(&mut self, last: Commit, journal: &Journal) -> Result<Recovery> {
         let mut recovery = Recovery::default();
         for (table, sink) in &self.sinks {
-            if sink.epoch() >= last.tables.get(table.layout.name).copied() {
+            if sink.epoch() >= last.tables.get(table.name).copied() {
                 continue;
             }
-            self.behind.push(table.layout.name);
-            if table.layout.name == Reject::NAME {
+            self.behind.push(table.name);
+            if table.name == Reject::NAME {
                 recovery.logged.extend(
                     standing_rejects(journal)?.into_iter().map(|(_, row)| Row::Reject(row)),
                 );
-            } else if table.layout.name == Notification::NAME {
+            } else if table.name == Notification::NAME {
                 for entry in journal.section(NOTICES)? {
                     recovery.logged.push(Row::Notification(entry.parse()?));
                 }
-            } else if table.layout.node_and_time.is_some() {
+            } else if table.node_and_time.is_some() {
                 recovery.days.extend(last.days.iter().cloned());
                 recovery.all_days |= sink.epoch().is_none();
             }
@@ -79,47 +90,71 @@ impl Tables {
         Ok(recovery)
     }
 
-    /// Commits, unless nothing has changed. Returns the rows that were not stored before.
+    /// Commits, unless nothing has changed.
     pub fn commit(
         &mut self,
+        claims: &[(Day, Claims)],
         rows: RowChanges,
         additions: &mut Additions,
         journal: &mut Journal,
-    ) -> Result<Vec<Row>> {
-        let RowChanges { removed, added, whole_days } = rows;
-        let is_first = std::mem::take(&mut self.is_first);
-        let staged = in_parallel(&self.sinks, |(table, sink)| {
-            sink.stage(&Changes {
-                removed: (table.pick)(&removed),
-                added: (table.pick)(&added),
-                whole_days: &whole_days,
-                whole_resident: is_first
-                    && (!LOGS.contains(&table.layout.name)
-                        || self.behind.contains(&table.layout.name)),
-            })
+    ) -> Result<News> {
+        let epoch = additions.epoch;
+        let (claims, staged) = std::thread::scope(|scope| {
+            let claims = scope.spawn(|| stage_claims(journal, epoch, claims));
+            let staged = self.stage(&rows);
+            anyhow::Ok((
+                claims.join().map_err(|_| anyhow!("the journal's writer failed"))??,
+                staged?,
+            ))
         })?;
-        if additions.is_empty() && staged.iter().all(|staged| staged.is_empty()) {
-            return Ok(Vec::new());
+        self.is_first = false;
+        if additions.is_empty() && claims.is_empty() && staged.iter().all(Staged::is_empty) {
+            return Ok(News::default());
         }
 
-        let epoch = additions.epoch;
-        let changed: BTreeSet<_> =
-            removed.iter().chain(&added).filter_map(Row::node_day).chain(whole_days).collect();
+        let RowChanges { removed, added, days, whole_days: mut changed } = rows;
+        changed.extend(removed.iter().chain(&added).filter_map(Row::node_day));
+        changed.extend(days.into_iter().map(|rows| (rows.node().clone(), rows.day)));
         let mut commit = Commit { tables: BTreeMap::new(), days: changed.into_iter().collect() };
-        let mut is_news = BTreeMap::new();
+        let (mut news, mut is_news) = (News::default(), BTreeMap::new());
         for ((table, sink), staged) in self.sinks.iter().zip(&staged) {
             let written = if staged.is_empty() { sink.epoch() } else { Some(epoch) };
-            commit.tables.extend(written.map(|epoch| (table.layout.name.to_string(), epoch)));
-            is_news.insert(table.layout.name, staged.is_news.clone().into_iter());
+            commit.tables.extend(written.map(|epoch| (table.name.to_string(), epoch)));
+            news.counts.insert(table.name, staged.is_news.iter().filter(|is| **is).count());
+            is_news.insert(table.name, staged.is_news.iter());
         }
-        additions.commit(journal, commit)?;
+        let is_news =
+            |row: &Row| is_news.get_mut(row.table()).and_then(Iterator::next) == Some(&true);
+        news.rows = added.into_iter().filter(is_news).collect();
+        additions.commit(journal, claims, commit)?;
 
         let changed = self.sinks.iter_mut().zip(staged).filter(|(_, staged)| !staged.is_empty());
         in_parallel(changed, |((_, sink), staged)| sink.commit(staged, epoch))?;
         journal.compact()?;
-        let is_news =
-            |row: &Row| is_news.get_mut(row.table()).and_then(Iterator::next) == Some(true);
-        Ok(added.into_iter().filter(is_news).collect())
+        Ok(news)
+    }
+
+    fn stage(&self, rows: &RowChanges) -> Result<Vec<Staged>> {
+        let whole = rows.whole_days.iter().map(|key| (key.clone(), key.1.start()));
+        let whole: BTreeMap<_, _> = whole.collect();
+        let tails =
+            rows.days.iter().filter_map(|of| Some(((of.node().clone(), of.day), of.replaces?)));
+        let mut tails: BTreeMap<_, _> = tails.collect();
+        tails.extend(whole.clone());
+        in_parallel(&self.sinks, |(Layout { name, .. }, sink)| {
+            let (removed, added, replaced) = match DayRows::pick(name, &rows.days) {
+                Some(added) => (added.slice(0, 0), added, &tails),
+                None => {
+                    let both = Row::pick(name, &rows.removed).zip(Row::pick(name, &rows.added));
+                    let (removed, added) =
+                        both.with_context(|| format!("nothing derives {name}"))?;
+                    (removed, added, &whole)
+                }
+            };
+            let whole_resident =
+                self.is_first && (!LOGS.contains(name) || self.behind.contains(name));
+            sink.stage(&Changes { removed, added, replaced, whole_resident })
+        })
     }
 
     /// Makes `zone_cells` hold the cells of these stored zonings. Returns how many rows that added.
@@ -137,7 +172,7 @@ impl Tables {
 
     /// Deletes every table but the journal.
     pub fn drop_all(storage: &Storage) -> Result<()> {
-        let names = soilflow_tables::derived().into_iter().map(|table| table.layout.name);
+        let names = soilflow_tables::derived().into_iter().map(|table| table.name);
         names.chain([ZoneCell::NAME]).try_for_each(|name| storage.drop_table(name))
     }
 }

@@ -76,7 +76,7 @@ pub fn yield_maps(farm: &Farm) -> Result<(Vec<soilflow_surveys::Layer>, PathBuf)
     }
     let layers = by_name
         .values()
-        .filter_map(soilflow_graph::winner)
+        .filter_map(soilflow_records::winner)
         .filter(|layer| layer.kind == Kind::Yield);
     Ok((layers.map(|layer| tasks::survey(layer)).collect::<Result<_>>()?, farm.layers()))
 }

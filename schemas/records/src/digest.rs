@@ -26,9 +26,8 @@ impl Digest {
 
     /// The hash of a value's serialised form, which is the same on every machine.
     pub fn of(value: &impl Serialize) -> Digest {
-        let mut hasher = blake3::Hasher::new();
-        postcard::to_io(value, &mut hasher).expect("records have no unsized sequences");
-        hasher.finalize().into()
+        let bytes = postcard::to_extend(value, Vec::with_capacity(256));
+        Digest::of_bytes(&bytes.expect("records have no unsized sequences"))
     }
 
     /// The first twelve digits, for names that people read.
@@ -45,7 +44,10 @@ impl From<blake3::Hash> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
+        let digits: [u8; 32] = std::array::from_fn(|place| {
+            b"0123456789abcdef"[(self.0 >> (124 - 4 * place)) as usize & 15]
+        });
+        f.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -57,7 +59,7 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.to_string())
+        serializer.collect_str(self)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Records, units and rules: the vocabulary that every other crate shares.
 
+mod claim;
 mod crop;
 mod digest;
 mod farm;
@@ -14,6 +15,7 @@ mod spectrum;
 mod survey;
 mod time;
 
+pub use claim::{Change, Claim, winner};
 pub use crop::{Crop, Texture};
 pub use digest::{Digest, Shared};
 pub use farm::{Curve, Field, Installation, LonLat, MoistureCurve, Placement};

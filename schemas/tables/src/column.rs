@@ -3,88 +3,75 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray,
-    TimestampMicrosecondArray,
+    ArrayBuilder, BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, StringBuilder,
+    TimestampMicrosecondBuilder,
 };
-use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field, TimeUnit};
+use arrow::datatypes::Field;
 use soilflow_records::{Real, Time};
 
 /// A type that a table's row can hold.
-pub trait Column: Sized + 'static {
+pub trait Column: Sized {
     /// Whether the column may hold NULL.
     const NULLABLE: bool = false;
 
-    /// The column's type.
-    fn data_type() -> DataType;
+    /// What gathers the values.
+    type Builder: ArrayBuilder;
 
-    /// Builds the column.
-    fn array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef;
+    /// A builder with room for some rows.
+    fn builder(rows: usize) -> Self::Builder;
+
+    /// Appends a value, or NULL.
+    fn push(builder: &mut Self::Builder, value: Option<&Self>);
 }
 
 impl<T: Column> Column for Option<T> {
     const NULLABLE: bool = true;
+    type Builder = T::Builder;
 
-    fn data_type() -> DataType {
-        T::data_type()
+    fn builder(rows: usize) -> T::Builder {
+        T::builder(rows)
     }
 
-    fn array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-        T::array(values.map(|value| value?.as_ref()))
+    fn push(builder: &mut T::Builder, value: Option<&Self>) {
+        T::push(builder, value.and_then(Option::as_ref));
     }
 }
 
 macro_rules! column {
-    ($type:ty, $data_type:expr, $array:ty, $convert:expr) => {
+    ($type:ty, $builder:ty, $new:expr, $convert:expr) => {
         impl Column for $type {
-            fn data_type() -> DataType {
-                $data_type
+            type Builder = $builder;
+
+            fn builder(rows: usize) -> $builder {
+                $new(rows)
             }
 
-            fn array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-                Arc::new(values.map(|value| value.map($convert)).collect::<$array>())
+            #[inline]
+            fn push(builder: &mut $builder, value: Option<&Self>) {
+                builder.append_option(value.map($convert));
             }
         }
     };
 }
 
-column!(bool, DataType::Boolean, BooleanArray, |value| *value);
-column!(i64, DataType::Int64, Int64Array, |value| *value);
-column!(Real, DataType::Float64, Float64Array, |value| value.0);
-column!(String, DataType::Utf8, StringArray, String::as_str);
-column!(Arc<str>, DataType::Utf8, StringArray, Arc::as_ref);
+fn texts(rows: usize) -> StringBuilder {
+    StringBuilder::with_capacity(rows, 8 * rows)
+}
 
-impl Column for Time {
-    fn data_type() -> DataType {
-        DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
-    }
-
-    fn array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let micros: TimestampMicrosecondArray = values.map(|time| Some(time?.0)).collect();
-        Arc::new(micros.with_timezone("UTC"))
-    }
+fn times(rows: usize) -> TimestampMicrosecondBuilder {
+    TimestampMicrosecondBuilder::with_capacity(rows).with_timezone("UTC")
 }
 
 /// Parquet and Delta both call a list's items `element`.
-fn element() -> Arc<Field> {
-    Arc::new(Field::new("element", DataType::Float64, true))
+fn lists(rows: usize) -> ListBuilder<Float64Builder> {
+    let element = Field::new("element", arrow::datatypes::DataType::Float64, true);
+    ListBuilder::with_capacity(Float64Builder::new(), rows).with_field(element)
 }
 
-impl Column for Arc<[Real]> {
-    fn data_type() -> DataType {
-        DataType::List(element())
-    }
-
-    fn array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let lists: Vec<_> = values.collect();
-        let lengths = lists.iter().map(|list| list.map_or(0, |list| list.len()));
-        let items = Real::array(lists.iter().flatten().flat_map(|list| list.iter().map(Some)));
-        let present: NullBuffer = lists.iter().map(Option::is_some).collect();
-        Arc::new(ListArray::new(
-            element(),
-            OffsetBuffer::from_lengths(lengths),
-            items,
-            Some(present),
-        ))
-    }
-}
+column!(bool, BooleanBuilder, BooleanBuilder::with_capacity, |value| *value);
+column!(i64, Int64Builder, Int64Builder::with_capacity, |value| *value);
+column!(Real, Float64Builder, Float64Builder::with_capacity, |value| value.0);
+column!(String, StringBuilder, texts, String::as_str);
+column!(Arc<str>, StringBuilder, texts, Arc::as_ref);
+column!(Time, TimestampMicrosecondBuilder, times, |time| time.0);
+column!(Arc<[Real]>, ListBuilder<Float64Builder>, lists, |list| list.iter().map(|x| Some(x.0)));

@@ -21,18 +21,15 @@ pub use nodes::{NodeEstimate, PhasesRow, Reading};
 pub use table::{Layout, Table};
 pub use zones::{LayerRow, PhotoRow, ZoneCell, ZoneEstimate, ZoneRow};
 
-/// A table that is derived from the journal.
-pub struct Derived {
-    /// Its name and columns.
-    pub layout: Layout,
-    /// Picks its rows out of a mixed list, in their order.
-    pub pick: fn(&[Row]) -> RecordBatch,
-}
+/// The `basis` of a value from a probe or a lab.
+pub const MEASURED: &str = "measured";
+/// The `basis` of a value from a model.
+pub const ESTIMATED: &str = "estimated";
 
 macro_rules! registry {
     ($($table:ident),* $(,)?) => {
         soilflow_records::record! {
-            /// A row of any table that is derived from the journal.
+            /// A row of a derived table that has no row for each reading.
             #[allow(missing_docs)]
             pub enum Row { $($table($table)),* }
         }
@@ -47,31 +44,33 @@ macro_rules! registry {
             pub fn node_day(&self) -> Option<(NodeId, Day)> {
                 match self { $(Row::$table(row) => row.node_day()),* }
             }
+
+            /// Picks a table's rows out of a mixed list, in their order.
+            pub fn pick(table: &str, rows: &[Row]) -> Option<RecordBatch> {
+                $(if table == $table::NAME {
+                    let own = rows.iter().filter_map(|row| match row {
+                        Row::$table(row) => Some(row),
+                        _ => None,
+                    });
+                    return Some($table::batch(&own.collect::<Vec<_>>()));
+                })*
+                None
+            }
         }
 
-        /// Every derived table.
-        pub fn derived() -> Vec<Derived> {
-            vec![$(Derived { layout: $table::layout(), pick: |rows| {
-                let own = rows.iter().filter_map(|row| match row {
-                    Row::$table(row) => Some(row),
-                    _ => None,
-                });
-                $table::batch(&own.collect::<Vec<_>>())
-            }}),*]
+        /// Every table that the dataflow derives.
+        pub fn derived() -> Vec<Layout> {
+            vec![PhasesRow::layout(), Reading::layout(), NodeEstimate::layout(), $($table::layout()),*]
         }
     };
 }
 
 registry! {
-    PhasesRow, Reading, NodeEstimate, SampleRow, SceneRow, Spectrum, FieldEstimate, Map, Model, Alert,
-    LimitRow, Forecast, LayerRow, ZoneRow, ZoneEstimate, PhotoRow, Reject, Notification, Latest,
+    SampleRow, SceneRow, Spectrum, FieldEstimate, Map, Model, Alert, LimitRow, Forecast,
+    LayerRow, ZoneRow, ZoneEstimate, PhotoRow, Reject, Notification, Latest,
 }
 
 /// Every table: those that the dataflow derives, the cells that bypass it, and the journal.
 pub fn layouts() -> Vec<Layout> {
-    derived()
-        .into_iter()
-        .map(|table| table.layout)
-        .chain([ZoneCell::layout(), Observation::layout()])
-        .collect()
+    [derived(), vec![ZoneCell::layout(), Observation::layout()]].concat()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use arrow::array::ArrayBuilder;
 use arrow::datatypes::{Field, SchemaRef};
 use arrow::record_batch::RecordBatch;
 use soilflow_records::{Day, NodeId};
@@ -31,8 +32,15 @@ pub trait Table: Sized {
     /// The table's columns and file layout.
     fn layout() -> Layout;
 
+    /// The rows that `fill` hands over, about `rows` of them, as Arrow columns.
+    ///
+    /// They are only borrowed, so one row can be edited and handed over again.
+    fn gather(rows: usize, fill: impl FnOnce(&mut dyn FnMut(&Self))) -> RecordBatch;
+
     /// The rows as Arrow columns.
-    fn batch(rows: &[&Self]) -> RecordBatch;
+    fn batch(rows: &[&Self]) -> RecordBatch {
+        Self::gather(rows.len(), |push| rows.iter().for_each(|row| push(row)))
+    }
 
     /// The node-day that this row is derived from and is replaced with.
     ///
@@ -43,7 +51,8 @@ pub trait Table: Sized {
 pub(crate) fn field<T: Column>(name: &str, comment: &str, unit: Option<&str>) -> Field {
     let mut metadata = HashMap::from([("comment".to_string(), comment.trim().to_string())]);
     metadata.extend(unit.map(|unit| ("unit".to_string(), unit.to_string())));
-    Field::new(name, T::data_type(), T::NULLABLE).with_metadata(metadata)
+    let data_type = T::builder(0).finish().data_type().clone();
+    Field::new(name, data_type, T::NULLABLE).with_metadata(metadata)
 }
 
 /// Defines a row type and its table. The doc comments are the descriptions that users see.
@@ -77,10 +86,15 @@ macro_rules! table {
                 }
             }
 
-            fn batch(rows: &[&Self]) -> arrow::record_batch::RecordBatch {
-                let columns = vec![$(
-                    <$type as $crate::Column>::array(rows.iter().map(|row| Some(&row.$column)))
-                ),+];
+            fn gather(
+                rows: usize,
+                fill: impl FnOnce(&mut dyn FnMut(&Self)),
+            ) -> arrow::record_batch::RecordBatch {
+                $(let mut $column = <$type as $crate::Column>::builder(rows);)+
+                fill(&mut |row| {
+                    $($crate::Column::push(&mut $column, Some(&row.$column));)+
+                });
+                let columns = vec![$(arrow::array::ArrayBuilder::finish(&mut $column)),+];
                 arrow::record_batch::RecordBatch::try_new(Self::layout().schema, columns)
                     .expect("the columns and the schema come from one definition")
             }

@@ -1,6 +1,6 @@
 //! A small farm, and statements that several tests try.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -39,8 +39,8 @@ impl Farm {
 
     pub fn add_batch(&self, layout: &Layout, added: RecordBatch) {
         let mut sink = Sink::open(&self.storage, layout).unwrap();
-        let (removed, whole_days) = (added.slice(0, 0), &BTreeSet::new());
-        let staged = sink.stage(&Changes { removed, added, whole_days, whole_resident: false });
+        let (removed, replaced) = (added.slice(0, 0), &BTreeMap::new());
+        let staged = sink.stage(&Changes { removed, added, replaced, whole_resident: false });
         sink.commit(staged.unwrap(), sink.epoch().map_or(0, |epoch| epoch + 1)).unwrap();
     }
 

@@ -1,130 +1,118 @@
 //! From the records of open node-days to readings, estimates and alerts.
 //!
-//! Three things depend on a node's past: its orientation, the readings nearest to its lab
-//! samples, and its checks and alerts. Each is a fold whose state is stored at the end of each day.
+//! A node lives on one worker, as the two stages of [`soilflow_history`]. Its readings pass
+//! between them in batches. Only what other records are joined with is a collection: its setup,
+//! its witnesses, and its findings.
 
-mod estimate;
-mod fold;
-mod orient;
-mod recalibrate;
-mod sense;
+mod findings;
 mod setup;
 mod soils;
-mod watch;
 
-use soilflow_records::{Day, Digest, Kind, Measurement, NodeId, Real, Time, record};
-use soilflow_watch::Watch;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-pub(crate) use estimate::estimate;
-pub(crate) use orient::orient;
-pub(crate) use recalibrate::{model_rows, recalibrate};
-pub use sense::{days_of, span_of};
-pub(crate) use sense::{phase_rows, sense};
-pub use setup::NodeSettings;
+use differential_dataflow::consolidation::consolidate;
+use differential_dataflow::{AsCollection, Hashable};
+use soilflow_history::{
+    Estimates, Estimator, Finding, NodeSettings, Recalibrations, Revision, Setup, Visit, Watcher,
+    Witness,
+};
+use soilflow_records::{NodeId, record};
+use timely::dataflow::Stream;
+use timely::dataflow::operators::vec::{Broadcast, Map};
+use timely::dataflow::operators::{Concat, Exchange};
+
+pub(crate) use findings::{model_rows, report};
 pub(crate) use setup::setups;
 pub(crate) use soils::soils;
-pub(crate) use watch::watch;
 
-use crate::combine::cross;
-use crate::{Claim, Collection, Output};
+use crate::Collection;
+use crate::combine::{ByRound, by_round, group, values};
 
-/// Raise this when the same records give other rows, so that stored days are derived again.
-const DERIVATION: u32 = 2;
-
-/// A claim about one measurement by a node.
-pub type NodeClaim = Claim<NodeKey, Measurement>;
+/// What each round does to the rows and states of open days.
+pub type Revisions<'s> = Stream<'s, u64, Vec<((NodeId, Revision), u64)>>;
 
 record! {
-    /// What tells one measurement from another.
-    pub struct NodeKey {
-        /// The node.
-        pub node_id: NodeId,
-        /// The time.
-        pub time: Time,
-        /// The sensor.
-        pub sensor: Sensor,
-    }
-
-    /// One of the sensors that can report at one time.
-    #[derive(Copy)]
-    #[serde(rename_all = "snake_case")]
-    pub enum Sensor {
-        /// The antenna array.
-        Radio,
-        /// The VNIR module.
-        Vnir,
-        /// A probe, at a depth in cm.
-        Probe(Option<Real>),
-    }
-
-    /// Says that a day is open.
-    pub struct Mark {
-        /// The day, or [`Day::END`] for the node as it now stands.
-        pub day: Day,
-        /// The state that it starts in, unless the node's day before it is open too.
-        pub seed: Option<DayState>,
-    }
-
-    /// All that one day of a node hands to the next.
-    #[derive(Default)]
-    #[serde(default)]
-    pub struct DayState {
-        orientation: orient::Fits,
-        witnesses: recalibrate::Witnesses,
-        watch: Watch,
-    }
-
-    /// One fold's part of a [`DayState`].
-    pub struct DayEnd(Part);
-
-    enum Part {
-        Orientation(orient::Fits),
-        Witnesses(recalibrate::Witnesses),
-        Watch(Watch),
+    enum ToEstimator {
+        Setup(Arc<Setup>),
+        Visit(Visit),
     }
 }
 
-impl Sensor {
-    /// The sensor that a measurement comes from.
-    pub fn of(measurement: &Measurement) -> Sensor {
-        match measurement {
-            Measurement::Phases(_) => Sensor::Radio,
-            Measurement::Vnir(_) => Sensor::Vnir,
-            Measurement::Probe(probe) => Sensor::Probe(probe.depth_cm),
-        }
-    }
-
-    /// The kind of input that it reports by.
-    pub fn kind(self) -> Kind {
-        match self {
-            Sensor::Radio => Kind::Chirps,
-            Sensor::Vnir => Kind::Vnir,
-            Sensor::Probe(_) => Kind::Probes,
-        }
-    }
+#[derive(Clone)]
+enum ToWatcher {
+    Recalibrations(Recalibrations),
+    Estimates(NodeId, Estimates),
 }
 
-impl DayState {
-    /// Replaces one part.
-    pub fn set(&mut self, end: DayEnd) {
-        match end.0 {
-            Part::Orientation(fits) => self.orientation = fits,
-            Part::Witnesses(witnesses) => self.witnesses = witnesses,
-            Part::Watch(watch) => self.watch = watch,
+/// A node's first visit must come in the round that gives it a setup.
+pub(crate) fn estimate<'s>(
+    visits: Collection<'s, (NodeId, Visit)>,
+    setups: Collection<'s, (NodeId, Arc<Setup>)>,
+) -> ByRound<'s, (NodeId, Estimates), Witness> {
+    let events = setups
+        .map(|(node, setup)| (node, ToEstimator::Setup(setup)))
+        .concat(visits.map(|(node, visit)| (node, ToEstimator::Visit(visit))));
+    let events = events.inner.exchange(|((node, _), ..)| node.hashed());
+    let mut nodes: HashMap<NodeId, Estimator> = HashMap::new();
+    by_round(events, "Estimate", move |events, witnesses| {
+        let (mut setups, mut due) = (Vec::new(), BTreeMap::new());
+        for ((node, event), count) in events {
+            match event {
+                ToEstimator::Setup(setup) => setups.push(((node, setup), count)),
+                ToEstimator::Visit(visit) => drop(due.insert(node, Some(visit))),
+            }
         }
-    }
+        consolidate(&mut setups);
+        for ((node, setup), _) in setups.into_iter().filter(|(_, count)| *count > 0) {
+            let known = nodes.entry(node.clone()).and_modify(|known| known.set_up(setup.clone()));
+            known.or_insert_with(|| Estimator::new(setup));
+            due.entry(node).or_default();
+        }
+        let advance = |(node, visit)| {
+            let estimator = nodes.get_mut(&node).expect("a node with a visit has a setup");
+            (node, estimator.advance(visit, witnesses))
+        };
+        due.into_iter().map(advance).collect()
+    })
 }
 
-/// See [`Output::Context`].
-pub(crate) fn contexts<'s>(
-    setups: Collection<'s, (NodeId, setup::Setup)>,
-    orientations: Collection<'s, (NodeId, orient::Orientations)>,
-    recalibrations: Collection<'s, recalibrate::Recalibrations>,
-) -> Collection<'s, Output> {
-    let own = setups.join_map(orientations, |node, setup, orientations| {
-        (node.clone(), Digest::of(&(DERIVATION, setup.digest(), orientations)))
-    });
-    cross(own, recalibrations, |(node, own), recalibrations| {
-        [Output::Context(node.clone(), Digest::of(&(own, recalibrations.digest())))]
+/// The farm's one set of recalibrations, which is empty until there are samples beside nodes.
+pub(crate) fn recalibrate<'s>(
+    witnesses: Collection<'s, Witness>,
+    settings: Collection<'s, NodeSettings>,
+) -> Collection<'s, Recalibrations> {
+    let all = witnesses.map(|witness| ((), Some(witness))).concat(settings.map(|_| ((), None)));
+    values(group(all, |(), all| [soilflow_history::recalibrations(all.iter().copied().flatten())]))
+}
+
+pub(crate) fn watch<'s>(
+    estimates: Stream<'s, u64, Vec<((NodeId, Estimates), u64)>>,
+    recalibrations: Collection<'s, Recalibrations>,
+) -> ByRound<'s, (NodeId, Revision), Finding> {
+    let everywhere = recalibrations.inner.broadcast().as_collection();
+    let estimates = estimates
+        .map(|((node, estimates), round)| (ToWatcher::Estimates(node, estimates), round, 1));
+    let events = everywhere.map(ToWatcher::Recalibrations).inner.concat(estimates);
+    let mut nodes: HashMap<NodeId, Watcher> = HashMap::new();
+    let mut current = soilflow_history::recalibrations([]);
+    by_round(events, "Watch", move |events, findings| {
+        let mut due = BTreeMap::new();
+        for (event, count) in events {
+            match event {
+                ToWatcher::Estimates(node, estimates) => drop(due.insert(node, Some(estimates))),
+                ToWatcher::Recalibrations(new) if count > 0 => {
+                    current = new;
+                    nodes.keys().for_each(|node| drop(due.entry(node.clone()).or_default()));
+                }
+                ToWatcher::Recalibrations(_) => {}
+            }
+        }
+        let advance = |(node, estimates): (NodeId, _)| {
+            let watcher = nodes.entry(node.clone()).or_default();
+            let revision = watcher.advance(&node, estimates, &current, findings);
+            (node, revision)
+        };
+        due.into_iter().map(advance).collect()
     })
 }

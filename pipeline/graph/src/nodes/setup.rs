@@ -1,53 +1,20 @@
-//! What each node's records are read with: its stays, their fields and samples, and the settings.
+//! Joining each node with its stays, their fields and samples, and the settings.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use soilflow_node_model::NodeModel;
-use soilflow_records::{Curve, Day, Digest, Installation, NodeId, Shared, Time, record};
-use soilflow_settings::{NodeRule, Trigger};
+use soilflow_history::{LabValue, NodeSettings, Setup, Soils, Stay};
+use soilflow_records::{Digest, Installation, LonLat, NodeId, Place, Shared, real, record};
 
-use super::Mark;
-use super::recalibrate::{self, LabValue};
-use super::soils::Soils;
 use crate::combine::{cross, group};
 use crate::soil::Located;
 use crate::{Collection, Fields};
 
+/// How near a node a sample must be taken: about what a phone's position can tell.
+const BESIDE_M: f64 = 10.0;
+/// How far outside the sampled layer the node may lie.
+const BESIDE_CM: f64 = 10.0;
+
 record! {
-    /// What holds for every node.
-    pub struct NodeSettings {
-        /// The node model.
-        pub model: Shared<NodeModel>,
-        /// The alert rules.
-        pub rules: Arc<[NodeRule]>,
-        /// How far apart a chirp and a VNIR row may be and still make one reading.
-        pub pair_within: Duration,
-        /// The curve of nodes that name none.
-        pub curve: Option<Curve>,
-    }
-
-    /// An installation, placed on the farm.
-    pub(crate) struct Stay {
-        /// Changes when the array is moved or described anew.
-        pub id: Digest,
-        pub installation: Installation,
-        pub field_id: Option<Arc<str>>,
-    }
-
-    pub(crate) struct Setup {
-        /// Those in `nodes.csv`.
-        listed: Arc<[Stay]>,
-        /// For times that none of them covers.
-        unlisted: Arc<Stay>,
-        /// The lab results beside the node, each with its stay.
-        pub lab_values: Arc<[(Digest, LabValue)]>,
-        /// With only the rules that may apply to the node.
-        pub settings: NodeSettings,
-        /// Those of its fields, if a rule needs them.
-        pub soils: Soils,
-    }
-
     enum Fact {
         Known,
         Stay(Stay),
@@ -55,67 +22,23 @@ record! {
     }
 }
 
-impl NodeSettings {
-    /// The model's name in the tables.
-    pub fn model_id(&self) -> String {
-        format!("node-{}", self.model.digest().short())
-    }
-}
-
-impl Stay {
-    fn new(installation: Installation, field_id: Option<Arc<str>>) -> Stay {
-        let Installation { position, since, placement, antenna_spacing_m, depth_cm, .. } =
-            &installation;
-        let id = Digest::of(&(position, since, placement, antenna_spacing_m, depth_cm));
-        Stay { id, installation, field_id }
-    }
-}
-
-impl Setup {
-    pub fn stay_at(&self, time: Time) -> &Stay {
-        self.listed.iter().find(|stay| stay.installation.covers(time)).unwrap_or(&self.unlisted)
-    }
-
-    /// Whether all the node's listed stays are over.
-    pub fn is_retired(&self, time: Time) -> bool {
-        let is_over = |stay: &Stay| stay.installation.until.is_some_and(|until| until <= time);
-        !self.listed.is_empty() && self.listed.iter().all(is_over)
-    }
-
-    pub fn digest(&self) -> Digest {
-        let NodeSettings { model, rules, pair_within, curve } = &self.settings;
-        Digest::of(&(
-            &self.listed,
-            &self.lab_values,
-            model.digest(),
-            rules,
-            pair_within,
-            curve,
-            &self.soils,
-        ))
-    }
-}
-
 /// One setup for every node that has records.
 pub(crate) fn setups<'s>(
-    marks: Collection<'s, (NodeId, Mark)>,
+    nodes: Collection<'s, NodeId>,
     installations: Collection<'s, Installation>,
     fields: Collection<'s, Shared<Fields>>,
     samples: Collection<'s, Located>,
     settings: Collection<'s, NodeSettings>,
     soils: Collection<'s, Soils>,
-) -> Collection<'s, (NodeId, Setup)> {
+) -> Collection<'s, (NodeId, Arc<Setup>)> {
     let stays = cross(installations, fields, |installation, fields| {
         let field = installation.position.and_then(|position| fields.at(position));
         [Stay::new(installation.clone(), field.map(|field| field.field_id.clone()))]
     });
-    let facts = marks
-        .flat_map(|(node, mark)| (mark.day == Day::END).then_some((node, Fact::Known)))
-        .concat(stays.clone().map(|stay| (stay.installation.node_id.clone(), Fact::Stay(stay))))
-        .concat(
-            recalibrate::beside(stays, samples)
-                .map(|(node, stay, lab)| (node, Fact::LabValue(stay, lab))),
-        );
+    let facts = nodes.map(|node| (node, Fact::Known)).concatenate([
+        stays.clone().map(|stay| (stay.installation.node_id.clone(), Fact::Stay(stay))),
+        beside(stays, samples),
+    ]);
     let nodes = group(facts, |_, facts| {
         let (mut listed, mut lab_values) = (Vec::new(), Vec::new());
         for fact in facts {
@@ -131,25 +54,43 @@ pub(crate) fn setups<'s>(
     });
     let farm = cross(settings, soils, |settings, soils| [(settings.clone(), soils.clone())]);
     cross(nodes, farm, |(node, (listed, lab_values)), (settings, soils)| {
-        let fields = || listed.iter().filter_map(|stay| stay.field_id.as_ref());
-        let applies = |rule: &&NodeRule| {
-            fields()
-                .map(|field| Some(&**field))
-                .chain([None])
-                .any(|field| rule.scope.covers(field, Some(node)))
-        };
-        let rules: Arc<[NodeRule]> = settings.rules.iter().filter(applies).cloned().collect();
-        let needs_soil = rules.iter().any(|rule| matches!(rule.trigger, Trigger::RootZone(_)));
-        let own = fields()
-            .filter(|_| needs_soil)
-            .filter_map(|field| Some((field.clone(), soils.get(field)?.clone())));
-        let setup = Setup {
-            listed: listed.clone(),
-            unlisted: Arc::new(Stay::new(Installation::unlisted(node.clone()), None)),
-            lab_values: lab_values.clone(),
-            settings: NodeSettings { rules, ..settings.clone() },
-            soils: Arc::new(own.collect()),
-        };
-        [(node.clone(), setup)]
+        let setup = Setup::new(node, listed.clone(), lab_values.clone(), settings, soils);
+        [(node.clone(), Arc::new(setup))]
     })
+}
+
+/// Each usable lab result, under the nearest node beside it.
+fn beside<'s>(
+    stays: Collection<'s, Stay>,
+    samples: Collection<'s, Located>,
+) -> Collection<'s, (NodeId, Fact)> {
+    // Strips of latitude about 22 m wide, so that a sample meets few stays.
+    let strip = |place: LonLat| (place.lat.0 * 5000.0).floor() as i64;
+    let stays = stays.flat_map(move |stay| {
+        let strips =
+            stay.installation.position.map(strip).into_iter().flat_map(|own| own - 1..=own + 1);
+        strips.map(move |strip| (strip, stay.clone()))
+    });
+    let samples = samples.flat_map(move |Located { sample, .. }| {
+        let (Place::Point(place), layer) = (sample.place.clone(), sample.depth) else {
+            return None;
+        };
+        Some((strip(place), (LabValue::of(sample)?, place, layer)))
+    });
+    let near = samples.join_core(stays.arrange_by_key(), |_, (lab, place, layer), stay| {
+        let installation = &stay.installation;
+        let distance_m = installation.position?.distance_m(*place);
+        let in_layer = layer.zip(installation.depth_cm).is_none_or(|(layer, depth)| {
+            (layer.top_cm.0 - BESIDE_CM..=layer.bottom_cm.0 + BESIDE_CM).contains(&depth.0)
+        });
+        // A sample is often taken just before the node goes in, or just after it comes out.
+        let near = LabValue::NEAR_IN_TIME;
+        let was_there =
+            [lab.time - near, lab.time, lab.time + near].map(|t| installation.covers(t));
+        let candidate = (!was_there[1], real(distance_m), installation.node_id.clone(), stay.id);
+        (distance_m <= BESIDE_M && in_layer && was_there.contains(&true))
+            .then(|| (lab.clone(), candidate))
+    });
+    group(near, |_, candidates| candidates.first().map(|(_, _, node, stay)| (node.clone(), *stay)))
+        .map(|(lab, (node, stay))| (node, Fact::LabValue(stay, lab)))
 }

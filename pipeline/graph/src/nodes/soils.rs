@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use soilflow_history::Soils;
 use soilflow_records::{Real, Shared, record};
 use soilflow_tables::Latest;
 use soilflow_watch::{Soil, texture_class};
@@ -11,9 +12,6 @@ use crate::combine::{group, values};
 use crate::soil::TOPSOIL_FROM_CM;
 use crate::zones::Zones;
 use crate::{Collection, Fields};
-
-/// By field.
-pub(crate) type Soils = Arc<BTreeMap<Arc<str>, Soil>>;
 
 record! {
     /// The fields come first.

@@ -6,7 +6,7 @@ mod model;
 use std::sync::Arc;
 
 use geo::MultiPolygon;
-use soilflow_records::{Digest, LonLat, PhotoRecipe, Real, Shared, Time, record};
+use soilflow_records::{Claim, Digest, LonLat, PhotoRecipe, Real, Shared, Time, record};
 use soilflow_settings::Photos;
 use soilflow_tables::{FieldEstimate, Map};
 
@@ -15,7 +15,6 @@ pub(crate) use classify::{classify, map_classes};
 pub use model::OWN_LABELS;
 pub(crate) use model::{label, model};
 
-use crate::Claim;
 use crate::zones::Layer;
 
 /// A claim about the photo of one name and time. Two cameras may well use one name.

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use geo::Rect;
-use soilflow_records::{Band, DepthRange, Digest, Real, Sample, Shared, Time, record};
+use soilflow_records::{Band, Claim, DepthRange, Digest, Real, Sample, Shared, Time, record};
 use soilflow_settings::FieldRule;
 use soilflow_tables::{Model, Row, SceneRow};
 
@@ -28,8 +28,8 @@ pub(crate) use predict::predict;
 pub(crate) use samples::{Located, locate, measured, newest_round, sample_row};
 pub(crate) use train::train;
 
+use crate::Collection;
 use crate::combine::cross;
-use crate::{Claim, Collection};
 
 /// A claim about one lab result.
 pub type SampleClaim = Claim<SampleKey, Sample>;

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use soilflow_records::{Censored, Place, Real, Sample, Shared, Time, real, record};
-use soilflow_tables::{Latest, Row, SampleRow};
+use soilflow_tables::{Latest, MEASURED, Row, SampleRow};
 use soilflow_watch::ONE_ROUND;
 
 use super::Analyte;
 use crate::combine::{cross, group, values};
-use crate::latest::MEASURED;
 use crate::{Collection, Fields};
 
 record! {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use geo::{Intersects, MultiPolygon};
 use soilflow_records::{DepthRange, Installation, LonLat, NodeId, Place, Sample, Shared, record};
-use soilflow_tables::{Row, ZoneEstimate, ZoneRow};
+use soilflow_tables::{ESTIMATED, MEASURED, Row, ZoneEstimate, ZoneRow};
 
 use super::Zones;
 use crate::combine::{cross, group, values};
-use crate::latest::{ESTIMATED, MEASURED};
 use crate::soil::{Analyte, Drawn, Located, is_topsoil, newest_round};
 use crate::task::{Finished, Outcome, Task, Work, request};
 use crate::{Collection, Fields, Output};

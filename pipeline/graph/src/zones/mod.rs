@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use geo::{Intersects, MultiPolygon};
-use soilflow_records::{Digest, Kind, Real, Shared, Source, Time, ZoneRecipe, record};
+use soilflow_records::{Claim, Digest, Kind, Real, Shared, Source, Time, ZoneRecipe, record};
 use soilflow_tables::{LayerRow, Model, Row, ZoneRow};
 
 pub(crate) use describe::describe;
@@ -19,7 +19,7 @@ use crate::combine::{cross, group, values};
 use crate::fields::rectangle;
 use crate::soil::Scene;
 use crate::task::{Finished, Outcome, Progress, Task, Work, request};
-use crate::{Claim, Collection, Output, Step};
+use crate::{Collection, Output, Step};
 
 /// The median is over the newest clear scenes, which bounds its memory.
 const MOST_SCENES: usize = 90;

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use soilflow_graph::{Claim, Input};
-use soilflow_records::Kind;
+use soilflow_graph::Input;
+use soilflow_records::{Claim, Kind, Time};
 
 use super::Driver;
 use crate::journal::{LAYERS, PHOTOS, SAMPLES, SCENES};
@@ -26,19 +26,13 @@ impl Driver<'_> {
         Ok(())
     }
 
-    pub(super) fn take_items(&mut self, mut items: Vec<Item>) -> Result<()> {
-        let captures: Vec<_> = items.iter_mut().filter_map(Item::take_capture).collect();
-        if !captures.is_empty() {
-            let waiting = items.iter_mut().filter(|item| matches!(item, Item::Capture { .. }));
-            waiting
-                .zip(self.dataflow.measure(captures)?)
-                .for_each(|(item, measured)| item.settle(measured));
-        }
-        items.into_iter().try_for_each(|item| self.journal_item(item))
+    pub(super) fn take_items(&mut self, items: Vec<Item>) -> Result<()> {
+        let now = self.options.now();
+        items.into_iter().try_for_each(|item| self.journal_item(item, now))
     }
 
-    fn journal_item(&mut self, item: Item) -> Result<()> {
-        let (sequence, now) = (self.additions.next_sequence(), self.options.now());
+    fn journal_item(&mut self, item: Item, now: Time) -> Result<()> {
+        let sequence = self.additions.next_sequence();
         match item {
             Item::Node(origin, key, change) => {
                 let is_record = change.is_assertion();
@@ -54,7 +48,8 @@ impl Driver<'_> {
                     self.desk.freshness.hear(&key.node_id, key.time, &mut self.additions)?;
                 }
                 *self.summary.records.entry(key.sensor.kind()).or_default() += u64::from(is_record);
-                self.additions.node_claim(self.claims.push_mut(origin.claim(sequence, key, change)))
+                self.additions.node_claim(origin.claim(sequence, key, change));
+                Ok(())
             }
             Item::Sample(origin, key, change) => self.keep(
                 SAMPLES,

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use differential_dataflow::consolidation::consolidate;
 use soilflow_graph::Output;
-use soilflow_graph::nodes::NodeClaim;
 use soilflow_records::Digest;
 use soilflow_store::{Blobs, Journal, write_synced};
 use soilflow_tables::{Row, Table, ZoneCell};
@@ -31,6 +31,9 @@ use crate::{Event, Farm, Options, Summary, Until, requests};
 
 /// How long an epoch waits for more input once it has some. Each commit costs files and syncs.
 const GATHER: Duration = Duration::from_millis(300);
+/// The same with more than [`LAG_OF_A_BACKLOG`] messages unread, when throughput counts for more.
+const GATHER_A_BACKLOG: Duration = Duration::from_secs(1);
+const LAG_OF_A_BACKLOG: i64 = 2_000;
 /// How often an idle driver looks at the settings, requests and tasks.
 const LOOK: Duration = Duration::from_millis(50);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
@@ -152,7 +155,6 @@ struct Driver<'a> {
     // The epoch that is under way.
     additions: Additions,
     updates: Updates,
-    claims: Vec<NodeClaim>,
     reopen: NodeDays,
 }
 
@@ -182,7 +184,7 @@ impl<'a> Driver<'a> {
         let mut tables = Tables::open(&storage)?;
         let recovery = tables.recovery(state.last_commit()?, &journal)?;
         additions.logged.extend(recovery.logged);
-        let mut days = Days::restore(&state, &journal, &mut updates)?;
+        let mut days = Days::restore(&state, &journal)?;
         if recovery.all_days || rebuild.is_some() {
             days.revise_all();
         }
@@ -195,7 +197,6 @@ impl<'a> Driver<'a> {
             lag: BTreeMap::new(),
             summary: Summary::default(),
             alerts: AlertNews::default(),
-            claims: Vec::new(),
             reopen: recovery.days,
             options,
             report,
@@ -217,7 +218,13 @@ impl<'a> Driver<'a> {
 
         let config = driver.resident.config();
         let (settings, is_once) = (config.text.clone(), options.until != Until::Stopped);
-        let sources = Sources::start(farm, options, config, &state, Blobs::photos(&storage))?;
+        let sources = Sources::start(
+            farm,
+            options,
+            config,
+            &state,
+            (Blobs::photos(&storage), driver.dataflow.meter()),
+        )?;
         driver.dataflow.order(Order::Start {
             settings,
             positions: state.under(KAFKA)?,
@@ -233,6 +240,10 @@ impl<'a> Driver<'a> {
         config.doubts().iter().for_each(|doubt| (self.report)(Event::Notice(doubt)));
         self.clock.tick(&config.settings, now, &mut self.updates);
         self.desk.outbox.configure(config, now, &mut self.additions)
+    }
+
+    fn unread(&self) -> i64 {
+        self.lag.values().sum()
     }
 
     fn has_input(&self) -> bool {
@@ -257,7 +268,7 @@ impl<'a> Driver<'a> {
     /// Makes the notices that are due, and moves the dataflow's clock on.
     fn review(&mut self) -> Result<()> {
         let config = self.resident.config();
-        let is_behind = self.lag.values().sum::<i64>() > LAG_THAT_HIDES_NODES;
+        let is_behind = self.unread() > LAG_THAT_HIDES_NODES;
         if self.options.until == Until::Stopped {
             self.clock.tick(&config.settings, self.options.now(), &mut self.updates);
         }
@@ -271,7 +282,8 @@ impl<'a> Driver<'a> {
     fn gather(&mut self, sources: &mut Sources, is_busy: bool) -> Result<()> {
         let started = Instant::now();
         let mut records = 0;
-        while records < self.options.epoch_records && started.elapsed() < GATHER {
+        let time = |lag| if lag > LAG_OF_A_BACKLOG { GATHER_A_BACKLOG } else { GATHER };
+        while records < self.options.epoch_records && started.elapsed() < time(self.unread()) {
             let mut deliveries = self.dataflow.order(Order::Poll)?;
             let patience = if is_busy || !deliveries.is_empty() { Duration::ZERO } else { LOOK };
             // One that withdraws records goes first, since it is handed over only to a fresh epoch.
@@ -292,13 +304,23 @@ impl<'a> Driver<'a> {
 
     /// Derives and commits what has been gathered, and the next days that are out of date.
     fn epoch(&mut self) -> Result<()> {
-        let (claims, reopen) = (std::mem::take(&mut self.claims), std::mem::take(&mut self.reopen));
         let (epoch, started) = (self.additions.epoch, Instant::now());
-        let whole_days = self.days.open(claims, reopen, epoch, &self.journal, &mut self.updates)?;
+        let (claims, reopen) = (self.additions.take_claims(), std::mem::take(&mut self.reopen));
+        let whole_days =
+            self.days.open(&claims, reopen, epoch, &self.journal, &mut self.updates)?;
 
         let mut rows = RowChanges { whole_days, ..RowChanges::default() };
         let (mut ends, mut contexts, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
-        for (output, count) in self.dataflow.derive(std::mem::take(&mut self.updates))? {
+        let (mut outputs, revisions) = self.dataflow.derive(std::mem::take(&mut self.updates))?;
+        for (node, revision) in revisions {
+            let resolved = revision.resolved.into_iter();
+            outputs.extend(resolved.map(|(alert, count)| (Output::Row(Row::Alert(alert)), count)));
+            rows.days.extend(revision.rows);
+            ends.push((node, revision.ends));
+        }
+        rows.days.sort_by(|a, b| (a.day, a.node()).cmp(&(b.day, b.node())));
+        consolidate(&mut outputs);
+        for (output, count) in outputs {
             match output {
                 Output::Row(row) if count > 0 => rows.added.push(row),
                 Output::Row(row) => {
@@ -307,9 +329,8 @@ impl<'a> Driver<'a> {
                     }
                     rows.removed.push(row);
                 }
-                Output::End(node, day, end) if count > 0 => ends.push((node, day, end)),
                 Output::Context(node, context) if count > 0 => contexts.push((node, context)),
-                Output::End(..) | Output::Context(..) => {}
+                Output::Context(..) => {}
                 Output::Task(task) => tasks.push((task, count)),
                 Output::Cells(blob) if count > 0 => drop(self.zonings.insert(blob)),
                 Output::Cells(blob) => drop(self.zonings.remove(&blob)),
@@ -320,7 +341,7 @@ impl<'a> Driver<'a> {
         self.desk.observe(&rows.removed, &rows.added, &mut self.additions)?;
         rows.added.append(&mut self.additions.logged);
         rows.removed.append(&mut self.additions.cleared);
-        let news = self.tables.commit(rows, &mut self.additions, &mut self.journal)?;
+        let news = self.tables.commit(&claims, rows, &mut self.additions, &mut self.journal)?;
         self.desk.outbox.hand_over();
         let cells = self.tables.keep_cells(&self.zonings, epoch, &self.blobs)?;
         *self.summary.rows.entry(ZoneCell::NAME).or_default() += cells as u64;
@@ -330,7 +351,7 @@ impl<'a> Driver<'a> {
         let mut closing = Updates::new();
         self.days.evict(self.options.open_days, &mut closing);
         if !closing.is_empty() {
-            self.dataflow.evict(closing)?;
+            self.dataflow.derive(closing)?;
         }
         self.summary.most_held = self.summary.most_held.max(self.dataflow.held());
         if self.additions.epoch > epoch {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use soilflow_tables::Row;
 
 use super::Driver;
+use crate::tables::News;
 use crate::{Event, Status, Until};
 
 impl Driver<'_> {
@@ -25,10 +26,12 @@ impl Driver<'_> {
         }));
     }
 
-    pub(super) fn report_news(&mut self, news: Vec<Row>) {
+    pub(super) fn report_news(&mut self, news: News) {
+        for (table, count) in news.counts.into_iter().filter(|(_, count)| *count > 0) {
+            *self.summary.rows.entry(table).or_default() += count as u64;
+        }
         let mut rejects = Vec::new();
-        for row in news {
-            *self.summary.rows.entry(row.table()).or_default() += 1;
+        for row in news.rows {
             match row {
                 Row::Alert(alert) => self.alerts.add(alert),
                 Row::Reject(reject) => rejects.push(reject),

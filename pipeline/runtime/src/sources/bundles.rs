@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use soilflow_geodata::Bundle;
-use soilflow_graph::Change;
 use soilflow_inbox::{Folder, Stamp};
-use soilflow_records::{Digest, Kind, Time};
+use soilflow_records::{Change, Digest, Kind, Time};
 use soilflow_settings::Settings;
 
 use super::Feed;

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use soilflow_formats::{Bookmark, Context, Reject};
 use soilflow_geodata::{Access, Bundle, SceneError};
-use soilflow_graph::Change;
-use soilflow_graph::nodes::{NodeKey, Sensor};
 use soilflow_graph::soil::{SampleKey, Scene};
-use soilflow_records::{Kind, Shared, Time};
+use soilflow_history::{NodeKey, Sensor};
+use soilflow_records::{Change, Kind, Shared, Time};
 use soilflow_settings::{Mapping, Settings};
 
 use super::delivery::{Delivery, Item, Origin, Place};

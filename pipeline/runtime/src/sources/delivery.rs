@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use soilflow_graph::nodes::{NodeKey, Sensor};
 use soilflow_graph::photos::Photo;
 use soilflow_graph::radio::Measured;
 use soilflow_graph::soil::{SampleKey, Scene};
 use soilflow_graph::zones::Layer;
-use soilflow_graph::{Change, Claim};
-use soilflow_records::{Capture, Digest, Measurement, Sample, Shared, Time};
+use soilflow_history::{NodeKey, Sensor};
+use soilflow_records::{Capture, Change, Claim, Digest, Measurement, Sample, Shared, Time};
+
+use super::measuring::InFlight;
 
 /// Bounds the memory of the deliveries that wait.
 const MOST_ITEMS: usize = 10_000;
@@ -30,7 +31,10 @@ pub(crate) struct Delivery {
     pub notices: Vec<String>,
     /// Why the source cannot be read to its end.
     pub failure: Option<String>,
+    /// Of the captures that have not been handed to the workers.
     pub iq_bytes: usize,
+    #[serde(skip)]
+    pub in_flight: InFlight,
 }
 
 /// As in [`Claim`].

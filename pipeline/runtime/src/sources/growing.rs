@@ -8,9 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use soilflow_formats::Bookmark;
-use soilflow_graph::Change;
-use soilflow_graph::nodes::NodeKey;
-use soilflow_records::Digest;
+use soilflow_history::NodeKey;
+use soilflow_records::{Change, Digest};
 
 use super::Feed;
 use super::delivery::{Delivery, Item};

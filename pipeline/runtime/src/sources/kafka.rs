@@ -110,10 +110,7 @@ fn consume(
 
         let is_done = |reader: &Reader| feed.is_once() && reader.has_caught_up();
         let started = Instant::now();
-        while !is_done(&reader)
-            && !delivery.is_full(feed.options.epoch_records)
-            && started.elapsed() < POLL
-        {
+        while !is_done(&reader) && !feed.is_full(&mut delivery)? && started.elapsed() < POLL {
             if let Some(polled) = reader.poll(POLL.saturating_sub(started.elapsed()))? {
                 take(polled, &mut delivery)?;
                 heard = Instant::now();

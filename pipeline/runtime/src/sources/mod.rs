@@ -8,6 +8,7 @@ mod delivery;
 mod growing;
 mod inbox;
 mod kafka;
+mod measuring;
 mod messages;
 mod stac;
 mod surveys;
@@ -32,6 +33,7 @@ pub(crate) use messages::message_of;
 pub(crate) use surveys::{bundles, companions};
 
 use crate::config::Config;
+use crate::dataflow::Meter;
 use crate::journal::State;
 use crate::{Farm, Options, Until};
 
@@ -63,8 +65,8 @@ struct Feed {
     farm: Farm,
     options: Options,
     config: Arc<Mutex<Config>>,
-    /// Only the process that commits has it.
-    photos: Option<Blobs>,
+    /// Only the process that commits has these. The others measure captures when they are polled.
+    leader: Option<(Blobs, Meter)>,
     /// `None` in the feed that the driver keeps, so that the sources' end shows.
     sender: Option<SyncSender<Result<Delivery>>>,
     is_over: Arc<AtomicBool>,
@@ -72,7 +74,7 @@ struct Feed {
 
 impl Feed {
     fn photos(&self) -> Result<&Blobs> {
-        self.photos.as_ref().context("this process stores no photos")
+        self.leader.as_ref().map(|(photos, _)| photos).context("this process stores no photos")
     }
 
     fn hand_in(&self, delivery: Result<Delivery>) -> Result<()> {
@@ -91,13 +93,24 @@ impl Feed {
         self.options.until != Until::Stopped
     }
 
+    fn meter(&self) -> Option<&Meter> {
+        self.leader.as_ref().map(|(_, meter)| meter)
+    }
+
     fn send(&self, delivery: &mut Delivery) -> Result<()> {
-        let delivery = std::mem::take(delivery);
+        let mut delivery = std::mem::take(delivery);
+        self.meter().map_or(Ok(()), |meter| delivery.measure_all(meter))?;
         if delivery.is_empty() { Ok(()) } else { self.hand_in(Ok(delivery)) }
     }
 
+    /// Sets the workers to its captures, and says whether it must be sent now.
+    fn is_full(&self, delivery: &mut Delivery) -> Result<bool> {
+        self.meter().map_or(Ok(()), |meter| delivery.measure_some(meter))?;
+        Ok(delivery.is_full(self.options.epoch_records))
+    }
+
     fn send_if_full(&self, delivery: &mut Delivery) -> Result<()> {
-        if delivery.is_full(self.options.epoch_records) { self.send(delivery) } else { Ok(()) }
+        if self.is_full(delivery)? { self.send(delivery) } else { Ok(()) }
     }
 
     /// Reports a fault that may pass. It fails a run that was to take in everything.
@@ -148,12 +161,12 @@ impl Sources {
         farm: &Farm,
         options: &Options,
         config: &Config,
-        photos: Option<Blobs>,
+        leader: Option<(Blobs, Meter)>,
     ) -> (Sources, Feed) {
         let (sender, receiver) = sync_channel(QUEUE);
         let config = Arc::new(Mutex::new(config.clone()));
         let (farm, options) = (farm.clone(), options.clone());
-        let feed = Feed { farm, options, config, photos, sender: None, is_over: Arc::default() };
+        let feed = Feed { farm, options, config, leader, sender: None, is_over: Arc::default() };
         let sending = Feed { sender: Some(sender), ..feed.clone() };
         (Sources { receiver, feed, waiting: None, are_done: false }, sending)
     }
@@ -163,9 +176,9 @@ impl Sources {
         options: &Options,
         config: &Config,
         state: &State,
-        photos: Blobs,
+        leader: (Blobs, Meter),
     ) -> Result<Sources> {
-        let (sources, feed) = Sources::new(farm, options, config, Some(photos));
+        let (sources, feed) = Sources::new(farm, options, config, Some(leader));
         if options.until != Until::Answered {
             Kind::ALL.iter().try_for_each(|kind| std::fs::create_dir_all(farm.inbox(*kind)))?;
             let positions = state.under(inbox::KEY)?;
@@ -201,9 +214,9 @@ impl Sources {
 
     /// Starts again from the journal's positions. What had been read beyond them is read again.
     pub fn restart(&mut self, state: &State) -> Result<()> {
-        let Feed { farm, options, .. } = &self.feed;
-        *self =
-            Sources::start(farm, options, &self.feed.config(), state, self.feed.photos()?.clone())?;
+        let Feed { farm, options, leader, .. } = &self.feed;
+        let leader = leader.clone().context("only the first process restarts its sources")?;
+        *self = Sources::start(farm, options, &self.feed.config(), state, leader)?;
         Ok(())
     }
 
@@ -213,7 +226,9 @@ impl Sources {
         partition: &Partition,
         offsets: &BTreeSet<i64>,
     ) -> Result<(Delivery, BTreeSet<i64>)> {
-        kafka::read_again(&self.feed, partition, offsets)
+        let (mut delivery, found) = kafka::read_again(&self.feed, partition, offsets)?;
+        self.feed.meter().map_or(Ok(()), |meter| delivery.measure_all(meter))?;
+        Ok((delivery, found))
     }
 
     pub fn configure(&self, config: &Config) {

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use soilflow_geodata::Bundle;
-use soilflow_graph::Change;
 use soilflow_graph::photos::Photo;
 use soilflow_graph::zones::Layer;
-use soilflow_records::{Kind, LonLat, Shared, real};
+use soilflow_records::{Change, Kind, LonLat, Shared, real};
 use soilflow_store::Blobs;
 
 use super::decode::{Decoder, check_archive};

@@ -1,68 +1,94 @@
 //! Applying the radio geometry and the node model to what was sensed.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use soilflow_radio::Unresolved;
-use soilflow_records::{
-    Digest, Estimate, MoistureCurve, NodeId, Phases, Real, Time, Vnir, real, record,
-};
-use soilflow_watch::{Flag, Flags, Site};
+use soilflow_records::{Digest, Estimate, MoistureCurve, Phases, Real, Time, Vnir, real, record};
+use soilflow_watch::{Flag, Flags};
 
-use super::orient::{Orientations, packet};
-use super::sense::{Sensed, What};
-use super::setup::Setup;
-use crate::Collection;
+use crate::orient::{Orientations, packet};
+use crate::sense::{Sensed, What};
+use crate::series::Timed;
+use crate::{Setup, Stay};
 
 record! {
     /// A reading, before the checks that depend on the node's past.
     pub(crate) struct Estimated {
         pub time: Time,
-        pub stay: Digest,
-        pub until: Option<Time>,
-        pub is_retired: bool,
         pub frame: Option<Digest>,
-        pub site: Site,
+        pub depth_cm: Option<Real>,
         pub flags: Flags,
         pub temperature_c: Option<Real>,
         pub permittivity: Option<Real>,
         pub moisture: Option<Moisture>,
         /// The node model's six outputs, where there are voltages.
         pub properties: Option<[Option<Estimate>; 6]>,
+        pub phases: Option<Box<Phases>>,
     }
 
     pub(crate) struct Moisture {
         pub value: Real,
         pub interval: Option<(Real, Real)>,
-        pub method: Arc<str>,
+        pub method: Cow<'static, str>,
     }
 }
 
-pub(crate) fn estimate<'s>(
-    sensed: Collection<'s, (NodeId, Sensed)>,
-    orientations: Collection<'s, (NodeId, Orientations)>,
-    setups: Collection<'s, (NodeId, Setup)>,
-) -> Collection<'s, (NodeId, Arc<Estimated>)> {
-    sensed.join_map(setups.join(orientations), |node, sensed, (setup, orientations)| {
+impl Timed for Estimated {
+    fn time(&self) -> Time {
+        self.time
+    }
+}
+
+/// The readings in order, with the node model run on all of them at once.
+pub(crate) fn estimate(
+    sensed: &[Sensed],
+    setup: &Setup,
+    orientations: &Orientations,
+) -> Arc<[Estimated]> {
+    let mut readings: Vec<_> =
+        sensed.iter().map(|sensed| Estimated::new(sensed, setup, orientations)).collect();
+
+    let volts = |sensed: &Sensed| match sensed.what {
+        What::Node { vnir, .. } => vnir?.volts,
+        What::Probe(_) => None,
+    };
+    let lit = readings.iter_mut().zip(sensed).filter_map(|(reading, sensed)| {
+        let input = (reading.permittivity.map(f64::from), volts(sensed)?);
+        Some((reading, input))
+    });
+    let (lit, inputs): (Vec<_>, Vec<_>) = lit.unzip();
+    for (reading, properties) in lit.into_iter().zip(setup.settings.model.estimate_all(&inputs)) {
+        if properties.contains(&None) {
+            reading.flags.set(Flag::NotFinite);
+        }
+        reading.properties = Some(properties);
+    }
+    // A probe's row may give the depth that another leaves to `nodes.csv`.
+    readings.sort();
+    readings.dedup();
+    readings.into()
+}
+
+impl Estimated {
+    /// Without its properties.
+    fn new(sensed: &Sensed, setup: &Setup, orientations: &Orientations) -> Estimated {
         let stay = setup.stay_at(sensed.time);
         let mut reading = Estimated {
             time: sensed.time,
-            stay: stay.id,
-            until: stay.installation.until,
-            is_retired: setup.is_retired(sensed.time),
             frame: None,
-            site: Site { field_id: stay.field_id.clone(), depth_cm: stay.installation.depth_cm },
+            depth_cm: stay.installation.depth_cm,
             flags: Flags::default(),
             temperature_c: None,
             permittivity: None,
             moisture: None,
             properties: None,
+            phases: None,
         };
-        match &sensed.what {
-            What::Node { phases, vnir } => {
-                reading.fill(setup, orientations, phases.as_ref(), vnir.as_ref())
-            }
+        match sensed.what {
+            What::Node { phases, vnir } => reading.fill(setup, stay, orientations, phases, vnir),
             What::Probe(probe) => {
-                reading.site.depth_cm = probe.depth_cm.or(reading.site.depth_cm);
+                reading.depth_cm = probe.depth_cm.or(reading.depth_cm);
                 reading.temperature_c = probe.soil_temperature_c;
                 reading.frame = probe.frame;
                 reading.moisture = Some(Moisture {
@@ -72,23 +98,22 @@ pub(crate) fn estimate<'s>(
                 });
             }
         }
-        (node.clone(), Arc::new(reading))
-    })
-}
+        reading
+    }
 
-impl Estimated {
     fn fill(
         &mut self,
         setup: &Setup,
+        stay: &Stay,
         orientations: &Orientations,
         phases: Option<&Phases>,
         vnir: Option<&Vnir>,
     ) {
-        let installation = &setup.stay_at(self.time).installation;
+        let installation = &stay.installation;
         let given = vnir.and_then(|vnir| vnir.permittivity).map(|value| (value.0, 0.0));
         let permittivity = given.or_else(|| {
             let packet = packet(setup, phases?, vnir);
-            soilflow_radio::permittivity(installation, orientations.get(&self.stay), &packet)
+            soilflow_radio::permittivity(installation, orientations.get(&stay.id), &packet)
                 .map(|found| (found.value.0, found.sigma.0))
                 .map_err(|cause| {
                     self.flags.set(match cause {
@@ -100,15 +125,13 @@ impl Estimated {
                 .ok()
         });
 
-        let model = &setup.settings.model;
         let volts = vnir.and_then(|vnir| vnir.volts.as_ref());
         let chosen = installation.moisture_curve;
         let curve = MoistureCurve { curve: chosen.curve.or(setup.settings.curve), ..chosen };
+        self.phases = phases.cloned().map(Box::new);
         self.temperature_c = vnir.and_then(|vnir| vnir.soil_temperature_c);
         self.permittivity = permittivity.map(|(value, _)| real(value));
-        self.properties =
-            volts.map(|volts| model.estimates(permittivity.map(|(value, _)| value), volts));
-        if let Some(moisture) = model.moisture(permittivity, volts, curve) {
+        if let Some(moisture) = setup.settings.model.moisture(permittivity, volts, curve) {
             let Estimate { value, low, high, validated } = moisture.estimate;
             self.moisture = Some(Moisture {
                 value,
@@ -118,9 +141,7 @@ impl Estimated {
             if !validated {
                 self.flags.set(Flag::Unvalidated);
             }
-        }
-        let lacks_moisture = self.moisture.is_none() && (permittivity.is_some() || volts.is_some());
-        if lacks_moisture || self.properties.is_some_and(|properties| properties.contains(&None)) {
+        } else if permittivity.is_some() || volts.is_some() {
             self.flags.set(Flag::NotFinite);
         }
     }

@@ -3,16 +3,11 @@
 //! The highest revision wins, and among equals the last received. A redelivery is not a new
 //! arrival: it keeps the place of what it repeats.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
-use differential_dataflow::ExchangeData;
-use soilflow_records::{Digest, record};
+use crate::Digest;
 
-use crate::Collection;
-use crate::combine::{group, values};
-
-record! {
+crate::record! {
     /// What one source said about one key.
     pub struct Claim<K, V> {
         /// What it is about.
@@ -107,16 +102,6 @@ fn assert<'a, K, V: PartialEq>(said: &mut Vec<Said<'a, K, V>>, claim: &'a Claim<
         arrival: repeated.map_or(claim.sequence, |earlier| earlier.arrival),
         status: if is_retracted { Status::Retracted } else { Status::Stands },
     });
-}
-
-/// The value that stands for each key.
-pub(crate) fn winners<K, V>(claims: Collection<'_, Claim<K, V>>) -> Collection<'_, V>
-where
-    K: ExchangeData + Hash,
-    V: ExchangeData,
-{
-    let by_key = claims.map(|claim| (claim.key.clone(), claim));
-    values(group(by_key, |_, claims| winner(claims.iter().copied()).cloned()))
 }
 
 #[cfg(test)]
