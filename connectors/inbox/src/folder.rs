@@ -52,7 +52,7 @@ impl From<&Metadata> for Stamp {
 }
 
 /// Whether a file or folder of this name is read. Hidden and unfinished ones are not.
-pub fn is_input(name: &std::ffi::OsStr) -> bool {
+fn is_input(name: &std::ffi::OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
     let is_litter = name.starts_with(['.', '~'])
         || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str());

@@ -3,5 +3,5 @@
 mod folder;
 mod writers;
 
-pub use folder::{Folder, Found, Stamp, is_input};
+pub use folder::{Folder, Found, Stamp};
 pub use writers::open_for_writing;

@@ -56,16 +56,6 @@ impl Layer {
         Some(&self.content[before.rfind("; ")? + "; ".len()..])
     }
 
-    /// The entries directly under the archive that belong to it.
-    pub fn archived(&self) -> Vec<String> {
-        match &self.recipe {
-            Recipe::Points { rows, .. } | Recipe::Classes { rows } => {
-                vec![self.original.clone(), rows.clone()]
-            }
-            _ => vec![self.original.clone()],
-        }
-    }
-
     /// The side of its pixels, if it is a raster.
     pub fn pixel_m(&self) -> Option<f64> {
         match &self.recipe {

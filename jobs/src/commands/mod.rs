@@ -2,7 +2,6 @@
 
 mod alerts;
 mod demo;
-mod export;
 mod init;
 mod library;
 mod mask;
@@ -11,6 +10,7 @@ mod photos;
 mod repair;
 mod retract;
 mod run;
+mod sampling_plan;
 mod send;
 mod simulate;
 mod soil_evaluate;
@@ -19,6 +19,7 @@ mod sql;
 mod status;
 mod zones;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -57,7 +58,7 @@ pub enum Command {
     Evaluate(Evaluate),
     /// Write files for other tools
     #[command(subcommand)]
-    Export(export::Export),
+    Export(Export),
     /// Put simulated chirps and VNIR rows on the farm's input
     Simulate(simulate::Simulate),
     /// Deal with input that could not be used
@@ -93,6 +94,14 @@ pub enum Evaluate {
     Photos(photos::Evaluate),
 }
 
+#[derive(Subcommand)]
+pub enum Export {
+    /// The places where a new sample would best settle which land is past a limit
+    SamplingPlan(sampling_plan::Export),
+    /// Management zones, or with rates a prescription for the spreader
+    Zones(zones::Export),
+}
+
 impl Command {
     pub fn execute(self, farm: &Path) -> Result<()> {
         match self {
@@ -107,7 +116,8 @@ impl Command {
             Command::Evaluate(Evaluate::Node(command)) => command.execute(&Farm::at(farm)?),
             Command::Evaluate(Evaluate::Soil(command)) => command.execute(&Farm::at(farm)?),
             Command::Train(Train::Mask(command)) => command.execute(&existing(farm)?),
-            Command::Export(command) => command.execute(&existing(farm)?),
+            Command::Export(Export::SamplingPlan(command)) => command.execute(&existing(farm)?),
+            Command::Export(Export::Zones(command)) => command.execute(&existing(farm)?),
             Command::Simulate(command) => command.execute(farm),
             Command::Train(Train::Photos(command)) => command.execute(&existing(farm)?),
             Command::Evaluate(Evaluate::Photos(command)) => command.execute(&Farm::at(farm)?),
@@ -147,7 +157,7 @@ fn decode<T>(
     decoder: impl FnOnce(&soilflow_formats::Context) -> Result<T, String>,
 ) -> Result<T> {
     let settings = farm.settings()?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name_of(path);
     let mut mapping = settings.mapping(Kind::Samples, Some(&name), None).cloned();
     if let Some(crs) = crs {
         mapping.get_or_insert_with(Mapping::default).crs = Some(crs.into());
@@ -156,6 +166,14 @@ fn decode<T>(
     decoded.map_err(|cause| anyhow!(cause)).with_context(|| path.display().to_string())
 }
 
+fn name_of(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
 fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -56,7 +56,7 @@ impl Train {
             ));
         }
         if let Some(path) = self.out {
-            std::fs::write(path, model.to_bytes())?;
+            super::write(&path, model.to_bytes())?;
         }
         let blob = Blobs::new(&farm.storage()?).put(model.to_bytes())?;
         super::submit(farm, &Request::UseNodeModel(Some(blob)))

@@ -10,6 +10,7 @@ use soilflow_sql::spreadsheet_text;
 use soilflow_store::Blobs;
 use soilflow_vision::{Labelled, Report, Trainer, VisionError};
 
+use super::{name_of, write};
 use crate::console;
 
 const ENDINGS: [&str; 5] = ["jpg", "jpeg", "png", "tif", "tiff"];
@@ -85,17 +86,12 @@ fn load(folder: &Path) -> Result<Vec<Labelled>> {
     Ok(photos)
 }
 
-fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
-}
-
 impl Train {
     pub fn execute(self, farm: &Farm) -> Result<()> {
         let photos = load(&self.dir)?;
         let (model, report) =
             self.with_trainer(farm, "train", |trainer| soilflow_vision::train(&photos, trainer))?;
-        let input =
-            self.dir.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into();
+        let input = name_of(&self.dir.canonicalize()?).into();
         let described =
             soilflow_runtime::describe_photo_model(&model, input, &Blobs::new(&farm.storage()?))?;
         console::say(&report.to_string());

@@ -28,14 +28,7 @@ impl Train {
         let mut training =
             self.source.training(farm, self.source.load(farm, &[], None)?, self.recipe)?;
         let analytes = self.in_stored_units(&mut training)?;
-        let mut name = self
-            .source
-            .table
-            .canonicalize()?
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let mut name = super::name_of(&self.source.table.canonicalize()?).into_owned();
         if let Some(scene_id) = &self.for_scene {
             let scene = soilflow_runtime::scene(farm, scene_id)?;
             training = training.resampled(&scene.bands)?;

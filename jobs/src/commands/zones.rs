@@ -9,6 +9,7 @@ use soilflow_settings::{Mapping, Settings};
 use soilflow_surveys::Bundle;
 use soilflow_zoning::Against;
 
+use super::name_of;
 use crate::console;
 
 #[derive(clap::Args)]
@@ -26,10 +27,6 @@ pub struct Evaluate {
     /// A yield map; without a file, those that the farm has taken in
     #[arg(long = "yield", value_name = "FILE", group = "against")]
     harvest: Option<Option<PathBuf>>,
-}
-
-fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
-    path.file_name().unwrap_or_default().to_string_lossy()
 }
 
 fn mapping<'a>(settings: &'a Settings, kind: Kind, path: &Path) -> Option<&'a Mapping> {

@@ -25,7 +25,7 @@ pub use curve::Point;
 pub use model::{Classified, PhotoModel};
 pub use report::{PhotoSkill, Report};
 pub use resnet::ResNet;
-use soilflow_records::{Network, ReadError, Rgb};
+use soilflow_records::{ReadError, Rgb};
 pub use training::{Trainer, evaluate, train};
 
 /// The fewest photos that a class can be learnt from.
@@ -34,11 +34,6 @@ pub const MIN_PHOTOS_PER_CLASS: usize = 5;
 pub const MIN_GROUPS_PER_CLASS: usize = 3;
 /// The input sizes that a recipe may ask for. The paper's network halves its input four times.
 const SIZES: RangeInclusive<usize> = 16..=256;
-
-/// The network that measures better.
-pub fn default_network() -> Network {
-    Network::Resnet
-}
 
 /// A photo whose class is known.
 #[derive(Clone, Debug, PartialEq, Eq)]

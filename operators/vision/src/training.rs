@@ -15,7 +15,7 @@ use crate::model::{Scorer, Verdict, looks, see};
 use crate::report::Outcome;
 use crate::split::{FOLDS, Label, folds, thinned};
 use crate::{Labelled, PhotoModel, PhotoSkill, Report, ResNet, SIZES, VisionError};
-use crate::{cnn, default_network, resnet};
+use crate::{cnn, resnet};
 
 /// The paper's 224 takes hours without a GPU.
 const CNN_SIZE: usize = 64;
@@ -58,10 +58,10 @@ pub(crate) struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(trainer: &'a Trainer<'a>) -> Result<Run<'a>, VisionError> {
         let recipe = trainer.recipe;
-        let resnet = match recipe.network.unwrap_or(default_network()) {
-            Network::Cnn => None,
-            Network::Resnet if recipe.network.is_none() => trainer.resnet,
-            Network::Resnet => Some(trainer.resnet.ok_or(VisionError::NoWeights)?),
+        let resnet = match recipe.network {
+            None => trainer.resnet,
+            Some(Network::Cnn) => None,
+            Some(Network::Resnet) => Some(trainer.resnet.ok_or(VisionError::NoWeights)?),
         };
         let size = recipe.size.unwrap_or(resnet.map_or(CNN_SIZE, |_| RESNET_SIZE));
         match recipe.epochs.unwrap_or(EPOCHS) {

@@ -37,12 +37,7 @@ pub fn conductivity(grid: &Grid, shallow: Vec<Survey>, deep: Vec<Survey>) -> Fea
             continue;
         }
         let cleaned = surveys.into_iter().filter_map(|survey| {
-            let mut points = points_of(grid, survey.surface);
-            // A few zeros are lost contact. Many are an induction sensor's offset.
-            if 5 * points.iter().filter(|(_, value)| *value <= 0.0).count() < points.len() {
-                points.retain(|(_, value)| *value > 0.0);
-            }
-            Readings::clean(points, &grid.lattice, Quantity::Ratio)
+            Readings::clean(points_of(grid, survey.surface), &grid.lattice, Quantity::Ratio)
         });
         if let Some((readings, notes)) = Readings::pool(cleaned.collect(), Quantity::Ratio) {
             features.notes.extend(notes.iter().map(|note| format!("{name}: {note}")));

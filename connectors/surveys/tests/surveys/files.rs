@@ -69,8 +69,7 @@ fn equal_content_gives_an_equal_layer_that_outlives_its_files() {
     let stored: Layer = postcard::from_bytes(&postcard::to_stdvec(&layer).unwrap()).unwrap();
     fs::rename(folder.archive(), folder.path("moved")).unwrap();
     assert_eq!(values(&stored.surfaces(&folder.path("moved"), &LATTICE).unwrap()[0].1), [20.0; 9]);
-    assert_eq!(folder.path("moved").read_dir().unwrap().count(), layer.archived().len());
-    assert!(layer.archived().iter().all(|entry| folder.path("moved").join(entry).is_dir()));
+    assert_eq!(folder.path("moved").read_dir().unwrap().count(), 2, "its files, and its rows");
     assert_refused(layer.surfaces(&folder.archive(), &LATTICE), "send the layer again");
 }
 

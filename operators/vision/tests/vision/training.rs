@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use soilflow_records::{Network, Rgb};
-use soilflow_vision::{Labelled, PhotoModel, Trainer, default_network, evaluate, train};
+use soilflow_vision::{Labelled, PhotoModel, Trainer, evaluate, train};
 
 use crate::simulated::{images, photos, trainer};
 use crate::strangers::strangers;
@@ -137,7 +137,7 @@ fn random_labels_give_neither_skill_nor_confidence_even_with_copies() {
 
 #[test]
 fn the_default_is_the_head_if_there_are_weights() {
-    for network in [default_network(), Network::Cnn] {
+    for network in [Network::Resnet, Network::Cnn] {
         let mut trainer = trainer(network, 1);
         trainer.recipe.network = None;
         assert_eq!(train(&photos(5, 1), &trainer).unwrap().0.network(), network);

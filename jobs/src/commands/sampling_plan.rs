@@ -1,4 +1,4 @@
-//! `soilflow export`.
+//! `soilflow export sampling-plan`.
 
 use std::path::PathBuf;
 
@@ -12,16 +12,8 @@ use soilflow_sql::{Engine, Param};
 
 use crate::console;
 
-#[derive(clap::Subcommand)]
-pub enum Export {
-    /// The places where a new sample would best settle which land is past a limit
-    SamplingPlan(SamplingPlan),
-    /// Management zones, or with rates a prescription for the spreader
-    Zones(super::zones::Export),
-}
-
 #[derive(clap::Args)]
-pub struct SamplingPlan {
+pub struct Export {
     /// How many places
     #[arg(long, short = 'n', value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     count: u16,
@@ -35,10 +27,7 @@ pub struct SamplingPlan {
 
 impl Export {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let SamplingPlan { count, property, out } = match self {
-            Export::SamplingPlan(plan) => plan,
-            Export::Zones(zones) => return zones.execute(farm),
-        };
+        let Export { count, property, out } = self;
         let property = property.to_lowercase();
         let plan = soilflow_runtime::sampling_plan(
             farm,
@@ -58,12 +47,8 @@ impl Export {
         let stem = if has_format { out.with_extension("") } else { out };
         let (geojson, csv) =
             (stem.with_added_extension("geojson"), stem.with_added_extension("csv"));
-        for (path, content) in
-            [(&geojson, as_geojson(&plan, &property)), (&csv, as_csv(&plan, &property)?)]
-        {
-            std::fs::write(path, content)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
+        super::write(&geojson, as_geojson(&plan, &property))?;
+        super::write(&csv, as_csv(&plan, &property)?)?;
         console::say(&format!(
             "Wrote {} places, best first, to {} and {}.",
             plan.len(),
