@@ -89,6 +89,10 @@ pub fn describe_alert(alert: &Alert) -> String {
             "over   {rule}: {place}: {property} was {direction} {threshold}{since}, until {resolved_at}"
         );
     }
+    // The value is the hours when it fired, which says nothing of how long it has lasted since.
+    if ["silent", "stuck"].contains(&property.as_str()) {
+        return format!("ALERT  {rule}: {place}: {property} for over {threshold} {unit}{since}");
+    }
     let decimals = if value.abs() < 10.0 { 3 } else { 0 };
     let mut line = format!(
         "ALERT  {rule}: {place}: {property} {value:.decimals$} {unit} ({basis}), {direction} {threshold}{since}"

@@ -7,7 +7,7 @@ use soilflow_watch::OPEN_ENDED_HOURS;
 
 use crate::numbers::{Amount, Unit, percent, significant};
 
-const NAMES: [(&str, &str); 27] = [
+const NAMES: [(&str, &str); 36] = [
     ("moisture", "Moisture"),
     ("root_zone_moisture", "Root-zone moisture"),
     ("n", "Nitrogen"),
@@ -35,6 +35,15 @@ const NAMES: [(&str, &str); 27] = [
     ("zone", "Zones"),
     ("any", "Any property"),
     ("no3", "Nitrate"),
+    ("no3_n", "Nitrate nitrogen"),
+    ("nh4", "Ammonium"),
+    ("nh4_n", "Ammonium nitrogen"),
+    ("so4_s", "Sulphate sulphur"),
+    ("k2o", "Potash (K₂O)"),
+    ("mgo", "Magnesium oxide (MgO)"),
+    ("cao", "Calcium oxide (CaO)"),
+    ("buffer_ph", "Buffer pH"),
+    ("lab_moisture", "Lab moisture"),
 ];
 
 pub fn property(name: &str) -> String {
