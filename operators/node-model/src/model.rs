@@ -60,11 +60,16 @@ impl NodeModel {
         Method::all().into_iter().zip(self.figures.iter()).map(skill).collect()
     }
 
-    /// Raw 3CL estimates of [`NODE_PROPERTIES`], or `None` where they are not finite.
+    /// Raw 3CL estimates of [`NODE_PROPERTIES`] for each row of permittivity and voltages, or
+    /// `None` where they are not finite.
     ///
     /// A missing permittivity is inferred from the voltages, and the intervals are then those
     /// measured for that case.
-    pub fn estimates(&self, permittivity: Option<f64>, volts: &[Real; 7]) -> [Option<Estimate>; 6] {
+    pub fn estimate_all(&self, rows: &[(Option<f64>, [Real; 7])]) -> Vec<[Option<Estimate>; 6]> {
+        rows.iter().map(|(permittivity, volts)| self.estimates(*permittivity, volts)).collect()
+    }
+
+    fn estimates(&self, permittivity: Option<f64>, volts: &[Real; 7]) -> [Option<Estimate>; 6] {
         let volts = volts.map(f64::from);
         let (source, permittivity) = match permittivity {
             Some(measured) => (Source::Measured, measured),

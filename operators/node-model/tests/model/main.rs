@@ -6,7 +6,17 @@ mod shipped;
 mod soilx;
 mod training;
 
-use soilflow_records::{Real, real};
+use soilflow_node_model::NodeModel;
+use soilflow_records::{Estimate, Real, real};
+
+/// The 3CL estimates of one row.
+fn estimates(
+    model: &NodeModel,
+    permittivity: Option<f64>,
+    volts: [Real; 7],
+) -> [Option<Estimate>; 6] {
+    model.estimate_all(&[(permittivity, volts)])[0]
+}
 
 /// Made-up voltages of a moist loam, with the given reading at 1450 nm.
 fn loam(water_band_volts: f64) -> [Real; 7] {

@@ -4,13 +4,13 @@ use soilflow_node_model::{Blend, NodeModel};
 use soilflow_records::ReadError;
 use soilflow_records::real;
 
-use crate::{failed_modules, loam};
+use crate::{estimates, failed_modules, loam};
 
 #[test]
 fn only_moisture_is_validated_and_every_interval_is_possible() {
     for permittivity in [Some(15.0), None] {
         let estimates =
-            NodeModel::shipped().estimates(permittivity, &loam(0.12)).map(Option::unwrap);
+            estimates(&NodeModel::shipped(), permittivity, loam(0.12)).map(Option::unwrap);
         assert_eq!(estimates.map(|e| e.validated), [true, false, false, false, false, false]);
         assert!((estimates[0].value.0 - 0.26).abs() < 0.06);
         for e in estimates {
@@ -23,7 +23,7 @@ fn only_moisture_is_validated_and_every_interval_is_possible() {
 fn unfamiliar_inputs_are_not_validated() {
     let model = NodeModel::shipped();
     let validated =
-        |permittivity, volts| model.estimates(permittivity, &volts)[0].unwrap().validated;
+        |permittivity, volts| estimates(&model, permittivity, volts)[0].unwrap().validated;
     for volts in failed_modules() {
         assert!(!validated(Some(15.0), volts) && !validated(None, volts), "{volts:?}");
         assert_eq!(model.sqrt_permittivity(&volts), None);
@@ -35,8 +35,8 @@ fn unfamiliar_inputs_are_not_validated() {
 fn inputs_that_are_not_finite_give_nothing() {
     let model = NodeModel::shipped();
     for bad in [f64::NAN, f64::INFINITY, 1e300] {
-        assert_eq!(model.estimates(Some(bad), &loam(0.1)), [None; 6]);
-        assert_eq!(model.estimates(None, &loam(bad)), [None; 6]);
+        assert_eq!(estimates(&model, Some(bad), loam(0.1)), [None; 6]);
+        assert_eq!(estimates(&model, None, loam(bad)), [None; 6]);
         assert_eq!(model.sqrt_permittivity(&loam(bad)), None);
     }
 }
@@ -47,7 +47,7 @@ fn a_model_survives_its_file_and_postcard() {
     let from_file = NodeModel::from_bytes(&model.to_bytes()).unwrap();
     let from_wire: NodeModel = postcard::from_bytes(&postcard::to_stdvec(&model).unwrap()).unwrap();
     for copy in [from_file, from_wire] {
-        assert_eq!(copy.estimates(None, &loam(0.1)), model.estimates(None, &loam(0.1)));
+        assert_eq!(estimates(&copy, None, loam(0.1)), estimates(&model, None, loam(0.1)));
         assert_eq!(copy.skill(), model.skill());
     }
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use soilflow_node_model::{Blend, NodeModel};
 use soilflow_records::{MoistureCurve, real};
 
+use crate::estimates;
+
 /// The numbers of a CSV file, after its first `labels` columns.
 fn numbers(file: &str, labels: usize) -> Vec<Vec<f64>> {
     let folder = std::env::var("SOILFLOW_TEST_DATA").expect("SOILFLOW_TEST_DATA is set");
@@ -26,7 +28,7 @@ fn blends(file: &str) -> Vec<Blend> {
 }
 
 fn raw(model: &NodeModel, row: &Blend) -> [f64; 6] {
-    let estimates = model.estimates(Some(row.permittivity), &row.volts.map(real));
+    let estimates = estimates(model, Some(row.permittivity), row.volts.map(real));
     estimates.map(|estimate| estimate.expect("an estimate").value.0)
 }
 

@@ -7,6 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use soilflow_node_model::{Blend, NodeModel, TrainError};
 use soilflow_records::{MoistureCurve, real};
 
+use crate::estimates;
+
 /// Random mixtures. Moisture, N and C show in the signals, P and K do not, and Al is constant.
 fn mixtures(rows: usize, seed: u64) -> Vec<Blend> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
@@ -32,7 +34,7 @@ fn a_large_random_design_validates_what_the_signals_show_and_covers_new_rows() {
 
     let mut covered = [0; 6];
     for row in mixtures(1000, 2) {
-        let estimates = model.estimates(Some(row.permittivity), &row.volts.map(real));
+        let estimates = estimates(&model, Some(row.permittivity), row.volts.map(real));
         for (i, estimate) in estimates.map(Option::unwrap).iter().enumerate() {
             covered[i] += usize::from((estimate.low.0..=estimate.high.0).contains(&row.labels[i]));
         }
