@@ -12,7 +12,7 @@ use crate::linear::Span;
 pub(crate) struct Domain {
     /// As seen, with no margin.
     pub permittivity: Span,
-    volts: [Span; 7],
+    pub volts: [Span; 7],
     least_contrast_volts: f64,
 }
 

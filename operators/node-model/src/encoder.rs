@@ -29,14 +29,14 @@ pub(crate) fn input(permittivity: f64, volts: &[f64; 7]) -> [f64; INPUTS] {
 /// A trained encoder. It is stored by hidden unit, so that no file can hold mismatched shapes.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Encoder {
-    units: Vec<Unit>,
-    bias: [f32; EMBEDDING],
+    pub units: Vec<Unit>,
+    pub bias: [f32; EMBEDDING],
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Unit {
-    incoming: [f32; INPUTS],
-    outgoing: [f32; EMBEDDING],
+pub(crate) struct Unit {
+    pub incoming: [f32; INPUTS],
+    pub outgoing: [f32; EMBEDDING],
 }
 
 impl Encoder {

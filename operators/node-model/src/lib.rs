@@ -12,6 +12,7 @@
 //! assert!(moisture.is_some_and(|moisture| (moisture.estimate.value.0 - 0.2).abs() < 0.01));
 //! ```
 
+mod anchor;
 mod blend;
 mod curve;
 mod domain;
@@ -19,6 +20,7 @@ mod encoder;
 mod evaluation;
 mod figures;
 mod file;
+mod inference;
 mod linear;
 mod loss;
 mod model;

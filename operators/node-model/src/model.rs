@@ -1,14 +1,16 @@
 //! A trained node model, and its 3CL estimates.
 
 use std::array::from_fn;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use pulp::Arch;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Estimate, NODE_PROPERTIES, Real};
 
 use crate::blend::CEILINGS;
 use crate::domain::Domain;
 use crate::figures::Figures;
+use crate::inference::Inference;
 use crate::predictor::{Method, Predictor, Source};
 
 /// Turns a node's permittivity and voltages into soil properties. It is cheap to clone.
@@ -20,6 +22,9 @@ pub struct NodeModel {
     pub(crate) figures: Arc<[Figures; Method::COUNT]>,
     /// The standard error of √ε from VNIR alone.
     pub(crate) sqrt_permittivity_sigma: f64,
+    /// Derived from the rest when it is first needed.
+    #[serde(skip)]
+    pub(crate) inference: Arc<OnceLock<Inference>>,
 }
 
 /// How one method did on the rows held out from training. Errors are in the property's unit.
@@ -64,25 +69,25 @@ impl NodeModel {
     /// `None` where they are not finite.
     ///
     /// A missing permittivity is inferred from the voltages, and the intervals are then those
-    /// measured for that case.
+    /// measured for that case. A row's result does not depend on the other rows, or on the processor.
     pub fn estimate_all(&self, rows: &[(Option<f64>, [Real; 7])]) -> Vec<[Option<Estimate>; 6]> {
-        rows.iter().map(|(permittivity, volts)| self.estimates(*permittivity, volts)).collect()
-    }
-
-    fn estimates(&self, permittivity: Option<f64>, volts: &[Real; 7]) -> [Option<Estimate>; 6] {
-        let volts = volts.map(f64::from);
-        let (source, permittivity) = match permittivity {
-            Some(measured) => (Source::Measured, measured),
-            None => (Source::Vnir, self.predictor.curves.sqrt_permittivity(&volts).powi(2)),
+        let mut predict = self.inference().predictor(Arch::new());
+        let estimate = |(permittivity, volts): &(Option<f64>, [Real; 7])| {
+            let volts = volts.map(f64::from);
+            let (source, permittivity) = match *permittivity {
+                Some(measured) => (Source::Measured, measured),
+                None => (Source::Vnir, self.predictor.curves.sqrt_permittivity(&volts).powi(2)),
+            };
+            let familiar =
+                self.domain.holds_volts(&volts) && self.domain.holds_permittivity(permittivity);
+            let values = predict(permittivity, &volts);
+            from_fn(|property| {
+                let figures = self.figures(Method::Contrastive(source, property));
+                let validated = figures.validated && familiar;
+                bounded(values[property], figures.half_width, CEILINGS[property], validated)
+            })
         };
-        let familiar =
-            self.domain.holds_volts(&volts) && self.domain.holds_permittivity(permittivity);
-        let values = self.predictor.ensemble.predict(permittivity, &volts);
-        from_fn(|property| {
-            let figures = self.figures(Method::Contrastive(source, property));
-            let validated = figures.validated && familiar;
-            bounded(values[property], figures.half_width, CEILINGS[property], validated)
-        })
+        rows.iter().map(estimate).collect()
     }
 
     /// √ε from the 1450 nm voltage, and its standard error. `None` for implausible voltages.
@@ -90,6 +95,10 @@ impl NodeModel {
         let volts = volts.map(f64::from);
         let root = self.predictor.curves.sqrt_permittivity(&volts);
         self.domain.holds_volts(&volts).then_some((root, self.sqrt_permittivity_sigma))
+    }
+
+    pub(crate) fn inference(&self) -> &Inference {
+        self.inference.get_or_init(|| Inference::new(&self.predictor.ensemble, self.domain.volts))
     }
 
     pub(crate) fn figures(&self, method: Method) -> &Figures {
@@ -108,6 +117,6 @@ pub(crate) fn bounded(
         return None;
     }
     let value = value.clamp(0.0, ceiling);
-    let [low, high] = [value - half_width, value + half_width].map(|end| end.clamp(0.0, ceiling));
-    Estimate::new(value, low, high, validated)
+    let end = |end: f64| end.clamp(0.0, ceiling);
+    Estimate::new(value, end(value - half_width), end(value + half_width), validated)
 }

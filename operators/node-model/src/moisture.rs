@@ -46,18 +46,21 @@ impl NodeModel {
         let chosen = curve.curve.unwrap_or(Curve::Lab);
         let measured = permittivity
             .filter(|&(value, sigma)| value > 0.0 && value.is_finite() && sigma.is_finite());
-        let inferred = volts.and_then(|volts| self.by_vnir(chosen, &volts.map(f64::from)));
+        let inferred = || volts.and_then(|volts| self.by_vnir(chosen, &volts.map(f64::from)));
         let best = match measured {
-            None => inferred?,
+            None => inferred()?,
             Some((value, sigma)) => {
                 let measured = self.by_permittivity(chosen, value, sigma);
                 // A node in air or water measures no soil with its photodiodes either.
                 let replaceable = curve.curve.is_none() && SOIL_PERMITTIVITY.contains(&value);
                 let better = |inferred: &Candidate| {
-                    let precise = inferred.half_width < measured.half_width;
-                    replaceable && sigma > 0.0 && inferred.validated && precise
+                    inferred.validated && inferred.half_width < measured.half_width
                 };
-                inferred.filter(better).unwrap_or(measured)
+                (replaceable && sigma > 0.0)
+                    .then(inferred)
+                    .flatten()
+                    .filter(better)
+                    .unwrap_or(measured)
             }
         };
         let estimate = bounded(best.value + curve.offset.0, best.half_width, 1.0, best.validated)?;

@@ -14,25 +14,25 @@ use crate::loss::contrasts;
 /// Encoders trained from different seeds, whose estimates are averaged.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ensemble {
-    members: Vec<Member>,
+    pub members: Vec<Member>,
     /// Of each property in training. No estimate leaves it.
-    ranges: [Span; 6],
+    pub ranges: [Span; 6],
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Member {
-    encoder: Encoder,
-    readouts: [Readout; 6],
+pub(crate) struct Member {
+    pub encoder: Encoder,
+    pub readouts: [Readout; 6],
 }
 
 /// How one property is read from an embedding.
 #[derive(Debug, Serialize, Deserialize)]
-struct Readout {
-    direction: [f64; EMBEDDING],
+pub(crate) struct Readout {
+    pub direction: [f64; EMBEDDING],
     /// The reference blend's embedding, projected.
-    origin: f64,
+    pub origin: f64,
     /// Multiplies [`sides`] of the score. Each side of the reference has its own scale.
-    scales: [f64; 3],
+    pub scales: [f64; 3],
 }
 
 impl Ensemble {
@@ -46,6 +46,8 @@ impl Ensemble {
     }
 
     /// The six properties, which are NaN if the input is not finite.
+    ///
+    /// Training and evaluation use this plain form. Readings go through [`crate::inference`].
     pub fn predict(&self, permittivity: f64, volts: &[f64; 7]) -> [f64; 6] {
         let input = input(permittivity, volts);
         if !input.iter().all(|value| value.is_finite()) {

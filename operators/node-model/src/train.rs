@@ -77,6 +77,7 @@ impl NodeModel {
             domain: Arc::new(Domain::of(&[training, held_out.unwrap_or_default()].concat())),
             figures: Arc::new(figures),
             sqrt_permittivity_sigma,
+            inference: Arc::default(),
         })
     }
 }

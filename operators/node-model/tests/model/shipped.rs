@@ -42,6 +42,26 @@ fn inputs_that_are_not_finite_give_nothing() {
 }
 
 #[test]
+fn a_row_has_the_same_estimates_in_any_batch() {
+    let model = NodeModel::shipped();
+    let row = |i: u8| {
+        let permittivity = [None, Some(f64::from(i)), Some(f64::NAN)][usize::from(i % 3)];
+        (permittivity, loam(0.1).map(|volts| volts * f64::from(i % 7) / 3.0))
+    };
+    let rows: Vec<_> = (0..100).map(row).collect();
+    let alone = rows.iter().map(|&(permittivity, volts)| estimates(&model, permittivity, volts));
+    assert_eq!(model.estimate_all(&rows), alone.collect::<Vec<_>>());
+    assert!(model.estimate_all(&[]).is_empty());
+}
+
+#[test]
+fn use_does_not_change_the_bytes_that_name_a_model() {
+    let model = NodeModel::shipped();
+    estimates(&model, None, loam(0.1));
+    assert!(model.to_bytes() == include_bytes!("../../shipped.bin"));
+}
+
+#[test]
 fn a_model_survives_its_file_and_postcard() {
     let model = NodeModel::shipped();
     let from_file = NodeModel::from_bytes(&model.to_bytes()).unwrap();
