@@ -24,6 +24,8 @@ const WEIGHT_DAYS: f64 = 1.0;
 /// The rate of drying may decay by 0 to 0.3 a day, in these steps.
 const DECAY_STEP_PER_DAY: f64 = 0.02;
 const DECAY_STEPS: u8 = 15;
+/// Far more than rounding can move the R² of a dry-down that is fast enough to count.
+const R_SQUARED_ROUNDING: f64 = 1e-6;
 /// In m³/m³ a day. Slower than this is a sensor's drift.
 const SLOWEST_RATE: f64 = 5e-4;
 /// The share of the variance that the curve must explain.
@@ -80,7 +82,8 @@ impl Drydown {
     /// Adds a series' next value.
     pub fn record(series: &mut Option<Drydown>, time: Time, moisture: Real) {
         let (newest, empty) = ((time, moisture), (0, real(0.0), real(0.0)));
-        let this = series.get_or_insert(Drydown { newest, open: empty, closed: Vec::new() });
+        let this =
+            series.get_or_insert_with(|| Drydown { newest, open: empty, closed: Vec::new() });
         let (start, within) = slot_of(time);
         let passed = start - slot_of(this.newest.0).0;
         if passed > 0 {
@@ -118,7 +121,7 @@ impl Drydown {
         let (newest_minute, (open_minute, open_mean)) =
             (slot_of(self.newest.0).1, self.open_mean());
         let closed = self.closed.iter().map(|&(age, mean)| (age.into(), f64::from(mean) * UNIT));
-        let mut means: Vec<(f64, f64)> = Vec::new();
+        let mut means = Vec::with_capacity(self.closed.len() + 1);
         let (mut wettest, mut count) = (self.newest.1.0, 0);
         for (age, mean) in std::iter::once((-open_minute, open_mean)).chain(closed) {
             if mean < wettest - WETTING {
@@ -140,9 +143,9 @@ impl Drydown {
         if time + CURRENT < now || means.len() < FEWEST_MEANS || means.last()?.0 < SHORTEST_DAYS {
             return None;
         }
-        let curves = (0..=DECAY_STEPS).map(|step| {
-            let decay_per_day = f64::from(step) * DECAY_STEP_PER_DAY;
-            let (rate_per_day, r_squared) = fit(&means, decay_per_day);
+        let points = weighted(&means);
+        let curves = likely_decays(&points).map(|decay_per_day| {
+            let (rate_per_day, r_squared) = fit_at(&points, decay_per_day);
             Curve { time, moisture, rate_per_day, decay_per_day, r_squared }
         });
         (curves.max_by(|a, b| a.r_squared.total_cmp(&b.r_squared)))
@@ -150,15 +153,55 @@ impl Drydown {
     }
 }
 
-/// The present rate of drying and the R², by weighted least squares at one rate of decay.
-fn fit(means: &[(f64, f64)], decay_per_day: f64) -> (f64, f64) {
+/// A slot's mean, as the fit takes it.
+struct Point {
+    age_days: f64,
+    mean: f64,
+    weight: f64,
+}
+
+fn weighted(means: &[(f64, f64)]) -> Vec<Point> {
+    let point = |&(age_days, mean): &(f64, f64)| Point {
+        age_days,
+        mean,
+        weight: libm::exp(-age_days / WEIGHT_DAYS),
+    };
+    means.iter().map(point).collect()
+}
+
+/// The rates of decay that fit best, to within rounding: most often one.
+///
+/// R² ignores the scale of x, so e^(kt) − 1 serves, and each step's follows from the last by a
+/// multiplication in place of an exponential.
+fn likely_decays(points: &[Point]) -> impl Iterator<Item = f64> {
+    let one_step = |point: &Point| (libm::expm1(DECAY_STEP_PER_DAY * point.age_days), 0.0);
+    let mut growths: Vec<(f64, f64)> = points.iter().map(one_step).collect();
+    let mut r_squared = [fit_at(points, 0.0).1; DECAY_STEPS as usize + 1];
+    for r_squared in &mut r_squared[1..] {
+        let grown = growths.iter_mut().map(|(step, growth)| {
+            *growth += *step * (1.0 + *growth);
+            *growth
+        });
+        *r_squared = fit(points, grown).1;
+    }
+    let least = r_squared.into_iter().fold(f64::MIN, f64::max) - R_SQUARED_ROUNDING;
+    let steps = (0..=DECAY_STEPS).filter(move |&step| r_squared[usize::from(step)] >= least);
+    steps.map(|step| f64::from(step) * DECAY_STEP_PER_DAY)
+}
+
+/// The present rate of drying and the R², at one rate of decay.
+fn fit_at(points: &[Point], decay_per_day: f64) -> (f64, f64) {
+    let days = |point: &Point| match decay_per_day {
+        0.0 => point.age_days,
+        decay => libm::expm1(decay * point.age_days) / decay,
+    };
+    fit(points, points.iter().map(days))
+}
+
+/// The slope of the means on `days` and its R², by weighted least squares.
+fn fit(points: &[Point], days: impl Iterator<Item = f64>) -> (f64, f64) {
     let [mut total, mut x, mut y, mut xx, mut xy, mut yy] = [0.0; 6];
-    for &(age_days, mean) in means {
-        let weight = libm::exp(-age_days / WEIGHT_DAYS);
-        let days = match decay_per_day {
-            0.0 => age_days,
-            decay => libm::expm1(decay * age_days) / decay,
-        };
+    for (&Point { mean, weight, .. }, days) in points.iter().zip(days) {
         total += weight;
         x += weight * days;
         y += weight * mean;
@@ -184,5 +227,32 @@ impl Curve {
             hours_low: hours * LOW_FACTOR * self.r_squared * self.r_squared * self.r_squared,
             hours_high: (hours * HIGH_FACTOR + 24.0).min(OPEN_ENDED_HOURS),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_likely_decays_hold_the_best_of_all() {
+        let mut tried = 0;
+        for case in 0..3000 {
+            let (rate, decay) =
+                (SLOWEST_RATE * f64::from(1 + case % 31), f64::from(case % 41) / 100.0);
+            let mean = |slot: u32| {
+                let age_days = 0.1 + f64::from(slot) / 4.0;
+                let noise =
+                    f64::from(case % 5) * UNIT * libm::sin(f64::from(case * 17 + slot * slot));
+                (age_days, 0.2 + rate * age_days * libm::exp(decay * age_days / 2.0) + noise)
+            };
+            let points = weighted(&(0..5 + case % 13).map(mean).collect::<Vec<_>>());
+            let all = (0..=DECAY_STEPS).map(|step| f64::from(step) * DECAY_STEP_PER_DAY);
+            let best = all.max_by_key(|&decay| real(fit_at(&points, decay).1)).unwrap();
+            let likely: Vec<f64> = likely_decays(&points).collect();
+            assert!(likely.contains(&best), "case {case}: {best} is not in {likely:?}");
+            tried += likely.len();
+        }
+        assert!(tried < 2 * 3000, "{tried}");
     }
 }

@@ -1,6 +1,6 @@
 //! What can be wrong with a reading.
 
-use std::fmt;
+use std::borrow::Cow;
 
 macro_rules! flags {
     ($($(#[$doc:meta])* $flag:ident = $name:literal,)*) => {
@@ -62,12 +62,14 @@ impl Flags {
     pub fn spoil_reading(self) -> bool {
         [Flag::Frozen, Flag::OutOfRange, Flag::OutOfSoil].into_iter().any(|flag| self.has(flag))
     }
-}
 
-impl fmt::Display for Flags {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> =
-            NAMES.iter().filter(|(flag, _)| self.has(*flag)).map(|(_, name)| *name).collect();
-        f.write_str(&names.join(","))
+    /// The findings' names, with commas between. Only two or more need an allocation.
+    pub fn text(self) -> Cow<'static, str> {
+        if self.0 == 0 {
+            return Cow::Borrowed("");
+        }
+        let mut names = NAMES.iter().filter(|(flag, _)| self.has(*flag)).map(|(_, name)| *name);
+        let first = Cow::Borrowed(names.next().unwrap_or_default());
+        names.fold(first, |text, name| text + "," + name)
     }
 }

@@ -31,22 +31,64 @@ record! {
     }
 }
 
+impl Site {
+    /// Moves it to a field, which is most often the one that it is in.
+    pub(crate) fn set_field(&mut self, field_id: Option<&str>) {
+        set_name(&mut self.field_id, field_id);
+    }
+}
+
+impl Value {
+    pub(crate) fn new(time: Time, observed: &Observed) -> Value {
+        let Observed { property, value, interval, method } = *observed;
+        Value { property: property.into(), time, value, interval, method: method.map(Arc::from) }
+    }
+
+    /// Takes a newer value of the same property.
+    pub(crate) fn update(&mut self, time: Time, observed: &Observed) {
+        (self.time, self.value, self.interval) = (time, observed.value, observed.interval);
+        set_name(&mut self.method, observed.method);
+    }
+}
+
+/// Allocates only for a name that has changed.
+fn set_name(kept: &mut Option<Arc<str>>, name: Option<&str>) {
+    if kept.as_deref() != name {
+        *kept = name.map(Arc::from);
+    }
+}
+
+/// One property's value in a reading.
+#[derive(Clone, Copy, Default)]
+pub struct Observed<'a> {
+    /// The property.
+    pub property: &'a str,
+    /// In the property's unit.
+    pub value: Real,
+    /// The 90% interval of an estimate. `None` for a measurement.
+    pub interval: Option<(Real, Real)>,
+    /// How it was obtained.
+    pub method: Option<&'a str>,
+}
+
 /// One reading, before the checks that depend on the node's past.
-pub struct Reading {
+pub struct Reading<'a> {
     /// When.
     pub time: Time,
     /// Names the node's installation: it changes when the node is moved.
     pub stay: Digest,
-    /// Where.
-    pub site: Site,
+    /// The field that the node lies in.
+    pub field_id: Option<&'a str>,
+    /// Below the surface.
+    pub depth_cm: Option<Real>,
     /// What earlier steps found.
     pub flags: Flags,
     /// Soil temperature, if the reading has one.
     pub temperature_c: Option<Real>,
     /// Moisture, if the reading gives one.
-    pub moisture: Option<Value>,
+    pub moisture: Option<Observed<'a>>,
     /// The validated estimates of other properties.
-    pub others: Vec<Value>,
+    pub others: &'a [Observed<'a>],
     /// Names the uplink that carried it, as it does a repeat of that uplink.
     pub frame: Option<Digest>,
     /// The end of the node's stay, if one is set.

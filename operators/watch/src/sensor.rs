@@ -1,5 +1,6 @@
 //! One depth of one node: its checks, its newest values and its episodes.
 
+use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use soilflow_tables::{Alert, Forecast, LimitRow};
 use crate::drydown::Drydown;
 use crate::episode::{Episodes, Seen, Side};
 use crate::shape::Shape;
-use crate::{CURRENT, Context, Flag, Flags, Reading, Site, Value, hours};
+use crate::{CURRENT, Context, Flag, Flags, Observed, Reading, Site, Value, hours};
 
 /// The ISMN's plausible range (Dorigo et al. 2013).
 const PLAUSIBLE_MOISTURE: RangeInclusive<f64> = 0.0..=0.60;
@@ -56,7 +57,7 @@ fn dry_limit(rule: &NodeRule) -> Option<Real> {
 impl Sensor {
     pub fn new(reading: &Reading) -> Sensor {
         Sensor {
-            site: reading.site.clone(),
+            site: Site { field_id: None, depth_cm: reading.depth_cm },
             heard: reading.time,
             latest: Vec::new(),
             episodes: Episodes::default(),
@@ -83,7 +84,8 @@ impl Sensor {
     /// Notes a reading, and returns all findings about it.
     pub fn check(&mut self, reading: &Reading) -> Flags {
         let Reading { time, mut flags, .. } = *reading;
-        self.site.clone_from(&reading.site);
+        self.site.set_field(reading.field_id);
+        self.site.depth_cm = reading.depth_cm;
         self.heard = time;
         if let Some(frame) = reading.frame {
             self.frames.truncate(FRAMES - 1);
@@ -100,7 +102,7 @@ impl Sensor {
         if self.temperature.is_some_and(|(_, celsius)| is_freezing(celsius)) {
             flags.set(Flag::Frozen);
         }
-        let Some(Value { value, interval, .. }) = reading.moisture else { return flags };
+        let Some(Observed { value, interval, .. }) = reading.moisture else { return flags };
         let is_probe = interval.is_none();
         if !PLAUSIBLE_MOISTURE.contains(&value.0) {
             flags.set(Flag::OutOfRange);
@@ -117,16 +119,16 @@ impl Sensor {
         flags
     }
 
-    /// Advances the rules on stuck sensors by a moisture, trusted or not.
+    /// Advances the rules on stuck sensors by the newest reading's moisture, trusted or not.
     pub fn check_stuck(
         &mut self,
-        moisture: &Value,
+        moisture: Real,
         flags: Flags,
         context: &Context,
         resolved: &mut Vec<Alert>,
     ) {
-        let time = moisture.time;
-        let same = self.raw.replace((time, moisture.value)).filter(|raw| raw.1 == moisture.value);
+        let time = self.heard;
+        let same = self.raw.replace((time, moisture)).filter(|raw| raw.1 == moisture);
         for rule in context.rules {
             let Trigger::Stuck(hold) = rule.trigger else { continue };
             let side = match same {
@@ -138,18 +140,13 @@ impl Sensor {
             let spell = self.episodes.iter().find(|episode| episode.rule == rule.name);
             let since = spell.map(|spell| spell.started_at).or(same.map(|(since, _)| since));
             let value = hours(time.distance(since.unwrap_or(time)));
-            resolved.extend(self.advance(
-                rule,
-                side,
-                Seen { time, value, interval: None },
-                context,
-            ));
+            self.advance(rule, side, Seen { time, value, interval: None }, context, resolved);
         }
     }
 
-    /// Takes a trusted value.
-    pub fn accept(&mut self, value: Value, context: &Context, resolved: &mut Vec<Alert>) {
-        let seen = Seen { time: value.time, value: value.value, interval: value.interval };
+    /// Takes a trusted value of the newest reading.
+    pub fn accept(&mut self, value: &Observed, context: &Context, resolved: &mut Vec<Alert>) {
+        let seen = Seen { time: self.heard, value: value.value, interval: value.interval };
         let mut is_forecast = false;
         for rule in context.rules {
             let Trigger::Level(level) = &rule.trigger else { continue };
@@ -164,14 +161,21 @@ impl Sensor {
             } else {
                 Side::Between
             };
-            resolved.extend(self.advance(rule, side, seen, context));
+            self.advance(rule, side, seen, context, resolved);
         }
         if is_forecast {
             Drydown::record(&mut self.drydown, seen.time, seen.value);
         }
-        match self.latest.binary_search_by(|latest| latest.property.cmp(&value.property)) {
-            Ok(index) => self.latest[index] = value,
-            Err(index) => self.latest.insert(index, value),
+        // Names are short, and their first bytes tell most apart without a call to compare them.
+        let is_same = |kept: &&mut Value| {
+            kept.property.bytes().next() == value.property.bytes().next()
+                && *kept.property == *value.property
+        };
+        if let Some(kept) = self.latest.iter_mut().find(is_same) {
+            kept.update(seen.time, value);
+        } else {
+            let index = self.latest.partition_point(|kept| *kept.property < *value.property);
+            self.latest.insert(index, Value::new(seen.time, value));
         }
     }
 
@@ -181,15 +185,17 @@ impl Sensor {
         side: Side,
         seen: Seen,
         context: &Context,
-    ) -> Option<Alert> {
+        resolved: &mut Vec<Alert>,
+    ) {
         // A scope can list many names, so it is asked only before a spell starts.
         let starts = matches!(side, Side::Past { .. }) && !self.episodes.has(&rule.name);
         let site = &self.site;
         if starts && !(rule.scope.covers_depth(site.depth_cm) && context.covers(rule, site)) {
-            return None;
+            return;
         }
-        let ended = self.episodes.advance(&rule.name, side, seen)?;
-        context.alert(site, &ended, Some(seen.time))
+        if let Some(ended) = self.episodes.advance(&rule.name, side, seen) {
+            resolved.extend(context.alert(site, &ended, Some(seen.time)));
+        }
     }
 
     /// Its newest trusted value of a property.
@@ -211,7 +217,7 @@ impl Sensor {
     }
 
     pub fn forecasts(&self, context: &Context, now: Time) -> impl Iterator<Item = Forecast> {
-        let curve = self.drydown.as_ref().and_then(|drydown| drydown.curve(now));
+        let curve = LazyCell::new(move || self.drydown.as_ref()?.curve(now));
         context.rules_at(&self.site).filter_map(move |rule| {
             let limit = dry_limit(rule).filter(|_| !self.episodes.has(&rule.name))?;
             let outlook = curve.as_ref()?.outlook(limit)?;

@@ -19,22 +19,24 @@ record! {
 }
 
 impl Heard {
-    pub fn of(reading: &Reading) -> Heard {
-        Heard {
-            time: reading.time,
-            site: Site { field_id: reading.site.field_id.clone(), depth_cm: None },
-            until: if reading.is_retired { Some(reading.time) } else { reading.until },
-        }
+    /// Notes a node's next reading.
+    pub fn record(heard: &mut Option<Heard>, reading: &Reading) {
+        let time = reading.time;
+        let until = if reading.is_retired { Some(time) } else { reading.until };
+        let site = || Site { field_id: None, depth_cm: None };
+        let this = heard.get_or_insert_with(|| Heard { time, site: site(), until });
+        (this.time, this.until) = (time, until);
+        this.site.set_field(reading.field_id);
     }
 
     /// The alerts that the silence since raises by the next reading, or if none comes.
-    pub fn silences(&self, context: &Context, next: Option<Time>) -> impl Iterator<Item = Alert> {
-        context.rules.iter().filter_map(move |rule| {
-            let Trigger::Silent(span) = rule.trigger else { return None };
+    pub fn silences(&self, context: &Context, next: Option<Time>, alerts: &mut Vec<Alert>) {
+        for rule in context.rules {
+            let Trigger::Silent(span) = rule.trigger else { continue };
             let fired_at = self.time + span;
-            let is_excused = [next, self.until].into_iter().flatten().any(|end| end <= fired_at);
-            if is_excused || !context.covers(rule, &self.site) {
-                return None;
+            let excuses = |end: Option<Time>| end.is_some_and(|end| end <= fired_at);
+            if excuses(next) || excuses(self.until) || !context.covers(rule, &self.site) {
+                continue;
             }
             let value = hours(next.map_or(span, |next| next.distance(self.time)));
             let episode = Episode {
@@ -43,8 +45,8 @@ impl Heard {
                 started_at: self.time,
                 fired: Some(Seen { time: fired_at, value, interval: None }),
             };
-            context.alert(&self.site, &episode, next)
-        })
+            alerts.extend(context.alert(&self.site, &episode, next));
+        }
     }
 
     pub fn limits(&self, context: &Context) -> impl Iterator<Item = LimitRow> {

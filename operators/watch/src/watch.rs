@@ -41,8 +41,8 @@ fn root_zone_rules<'a>(
 
 impl Watch {
     /// Takes the node's next reading. `None` for a repeat of one of the last uplinks at its depth.
-    pub fn observe(&mut self, reading: Reading, context: &Context) -> Option<Verdict> {
-        let (time, depth_cm) = (reading.time, reading.site.depth_cm);
+    pub fn observe(&mut self, reading: &Reading, context: &Context) -> Option<Verdict> {
+        let (time, depth_cm) = (reading.time, reading.depth_cm);
         let find = |all: &[Sensor]| all.binary_search_by_key(&depth_cm, |one| one.site.depth_cm);
         if let (Some(frame), Ok(index)) = (reading.frame, find(&self.sensors))
             && self.sensors[index].has_seen(frame, time)
@@ -50,21 +50,23 @@ impl Watch {
             return None;
         }
         let mut resolved = Vec::new();
-        self.move_on(&reading, context, &mut resolved);
+        self.move_on(reading, context, &mut resolved);
 
         let index = find(&self.sensors).unwrap_or_else(|index| {
-            self.sensors.insert(index, Sensor::new(&reading));
+            self.sensors.insert(index, Sensor::new(reading));
             index
         });
         let sensor = &mut self.sensors[index];
-        let flags = sensor.check(&reading);
+        let flags = sensor.check(reading);
         if let Some(moisture) = &reading.moisture {
-            sensor.check_stuck(moisture, flags, context, &mut resolved);
+            sensor.check_stuck(moisture.value, flags, context, &mut resolved);
         }
-        let moisture = reading.moisture.filter(|_| !flags.has(Flag::Unvalidated));
+        let moisture = reading.moisture.as_ref().filter(|_| !flags.has(Flag::Unvalidated));
         let trusted = moisture.is_some() && !flags.spoil_reading();
-        for value in moisture.into_iter().chain(reading.others).filter(|_| !flags.spoil_reading()) {
-            sensor.accept(value, context, &mut resolved);
+        if !flags.spoil_reading() {
+            for observed in moisture.into_iter().chain(reading.others) {
+                sensor.accept(observed, context, &mut resolved);
+            }
         }
 
         self.judge_zones(context, time, &mut resolved, |zone, profile| {
@@ -80,7 +82,7 @@ impl Watch {
     fn move_on(&mut self, reading: &Reading, context: &Context, resolved: &mut Vec<Alert>) {
         let time = reading.time;
         if let Some(heard) = self.heard.as_ref().filter(|heard| heard.time < time) {
-            resolved.extend(heard.silences(context, Some(time)));
+            heard.silences(context, Some(time), resolved);
             let is_new_day = heard.time.day() != time.day();
             if self.zones.iter().any(|zone| zone.pending.is_some()) {
                 // The depths that the last row lacked are not coming.
@@ -97,7 +99,7 @@ impl Watch {
             resolved.extend(open.map(|alert| Alert { resolved_at: Some(time), ..alert }));
             *self = Watch { stay: reading.stay, ..Watch::default() };
         }
-        self.heard = Some(Heard::of(reading));
+        Heard::record(&mut self.heard, reading);
     }
 
     /// Judges the pending row of each root zone that is ready for it.
@@ -151,7 +153,11 @@ impl Watch {
 
     /// What each rule on silence raises if nothing more comes. It holds from its `fired_at`.
     pub fn silences(&self, context: &Context) -> Vec<Alert> {
-        self.heard.iter().flat_map(|heard| heard.silences(context, None)).collect()
+        let mut alerts = Vec::new();
+        if let Some(heard) = &self.heard {
+            heard.silences(context, None, &mut alerts);
+        }
+        alerts
     }
 
     /// When the node's stay ends. From then on its silence is no alert.
@@ -165,7 +171,7 @@ impl Watch {
         let soil = soil_at(&heard.site, context);
         let of_zones = root_zone_rules(&heard.site, context).map(|(rule, settings)| {
             let row = context.limit(rule, &heard.site, None);
-            let Some(allowance) = allowance_in(settings, soil) else {
+            let Some(allowance) = self.allowance_in(settings, soil) else {
                 let note = lacking(settings, heard.site.field_id.is_some(), soil);
                 return LimitRow { note: Some(note), ..row };
             };
@@ -180,15 +186,19 @@ impl Watch {
     pub fn forecasts(&self, context: &Context) -> Vec<Forecast> {
         let Some(Heard { time, site, .. }) = &self.heard else { return Vec::new() };
         let of_zones = root_zone_rules(site, context).filter_map(|(rule, settings)| {
-            let limit = allowance_in(settings, soil_at(site, context))?.limit;
+            let limit = self.allowance_in(settings, soil_at(site, context))?.limit;
             let zone = self.zones.iter().find(|zone| zone.rule == rule.name)?;
             Some(context.forecast(rule, site, limit, zone.outlook(limit, *time)?))
         });
         let of_depths = self.sensors.iter().flat_map(|sensor| sensor.forecasts(context, *time));
         of_depths.chain(of_zones).collect()
     }
-}
 
-fn allowance_in(settings: &RootZone, soil: Option<&Soil>) -> Option<Allowance> {
-    Allowance::of(settings, soil.and_then(|soil| soil.crop.as_ref()?.parse().ok()), soil)
+    fn allowance_in(&self, settings: &RootZone, soil: Option<&Soil>) -> Option<Allowance> {
+        let crop = soil.and_then(|soil| soil.crop.as_ref()).and_then(|name| match &self.crop {
+            Some((known, crop)) if known == name => *crop,
+            _ => name.parse().ok(),
+        });
+        Allowance::of(settings, crop, soil)
+    }
 }

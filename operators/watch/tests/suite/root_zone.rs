@@ -1,7 +1,7 @@
 //! Limits from crop and texture, and the mean that they apply to.
 
 use soilflow_records::{Texture, real};
-use soilflow_watch::{Reading, Site, Soil, texture_class};
+use soilflow_watch::{Reading, Soil, texture_class};
 
 use crate::support::{Node, ROOTS, estimated, probe};
 
@@ -118,7 +118,7 @@ fn a_limit_says_where_it_is_from_or_what_to_add() {
         assert_eq!(node.open().len(), usize::from(threshold.is_some()));
     }
     let mut node = potatoes();
-    node.observe(Reading { site: Site { field_id: None, depth_cm: None }, ..probe(0.0, 0.0, 0.1) });
+    node.observe(Reading { field_id: None, depth_cm: None, ..probe(0.0, 0.0, 0.1) });
     assert!(node.limits().remove(0).note.unwrap().starts_with("The node lies in no field."));
 }
 

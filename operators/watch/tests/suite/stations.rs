@@ -19,7 +19,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn reading(&self) -> Reading {
+    pub fn reading(&self) -> Reading<'static> {
         let temperature_c = self.celsius.map(real);
         Reading { temperature_c, ..probe(self.hour, self.depth_cm, self.moisture) }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use soilflow_records::{Digest, NodeId, Time, real};
 use soilflow_settings::{NodeRule, Settings};
 use soilflow_tables::{Alert, Forecast, LimitRow};
-use soilflow_watch::{Context, Flags, Reading, Site, Soil, Value, Verdict, Watch};
+use soilflow_watch::{Context, Flags, Observed, Reading, Soil, Verdict, Watch};
 
 pub const DRY: &str = "name = 'dry'\nproperty = 'moisture'\nbelow = 0.20\n";
 pub const ROOTS: &str = "name = 'roots'\nproperty = 'moisture'\nlimit = 'FAO-56'\n";
@@ -20,22 +20,20 @@ pub fn hour_of(time: Time) -> f64 {
 }
 
 /// A reading in the field "North".
-pub fn probe(hour: f64, depth_cm: f64, moisture: f64) -> Reading {
-    let (time, value) = (at(hour), real(moisture));
+pub fn probe(hour: f64, depth_cm: f64, moisture: f64) -> Reading<'static> {
     Reading {
-        time,
+        time: at(hour),
         stay: Digest::default(),
-        site: Site { field_id: Some("North".into()), depth_cm: Some(real(depth_cm)) },
+        field_id: Some("North"),
+        depth_cm: Some(real(depth_cm)),
         flags: Flags::default(),
         temperature_c: None,
-        moisture: Some(Value {
-            property: "moisture".into(),
-            time,
-            value,
-            interval: None,
-            method: None,
+        moisture: Some(Observed {
+            property: "moisture",
+            value: real(moisture),
+            ..Observed::default()
         }),
-        others: Vec::new(),
+        others: &[],
         frame: None,
         until: None,
         is_retired: false,
@@ -76,7 +74,7 @@ impl Node {
 
     pub fn observe(&mut self, reading: Reading) -> Option<Verdict> {
         let mut watch = std::mem::take(&mut self.watch);
-        let verdict = watch.observe(reading, &self.context());
+        let verdict = watch.observe(&reading, &self.context());
         self.watch = watch;
         self.resolved.extend(verdict.iter().flat_map(|verdict| verdict.resolved.clone()));
         verdict
@@ -86,7 +84,7 @@ impl Node {
     pub fn hourly(&mut self, values: &[f64]) -> Vec<String> {
         let verdicts =
             (0..).zip(values).map(|(hour, &v)| self.observe(probe(hour.into(), 10.0, v)));
-        verdicts.map(|verdict| verdict.unwrap().flags.to_string()).collect()
+        verdicts.map(|verdict| verdict.unwrap().flags.text().into_owned()).collect()
     }
 
     pub fn open(&self) -> Vec<Alert> {

@@ -1,7 +1,7 @@
 //! Scenarios for the checks, and for the rules on depths and on silence.
 
 use soilflow_records::{Digest, real};
-use soilflow_watch::Reading;
+use soilflow_watch::{Observed, Reading};
 
 use crate::support::{DRY, Node, at, estimated, hours, probe};
 
@@ -37,12 +37,36 @@ fn frost_outlasts_the_reading_that_reported_it_by_a_day() {
     let mut node = Node::new(&[DRY]);
     let mut flags = |hour, celsius: Option<f64>| {
         let reading = Reading { temperature_c: celsius.map(real), ..probe(hour, 10.0, 0.05) };
-        node.observe(reading).unwrap().flags.to_string()
+        node.observe(reading).unwrap().flags.text().into_owned()
     };
     assert_eq!(flags(0.0, Some(-2.0)), "frozen");
     assert_eq!(flags(1.0, Some(85.0)), "frozen,bad_temperature");
     assert_eq!(flags(24.0, None), "frozen");
     assert_eq!(flags(25.0, None), "");
+}
+
+#[test]
+fn the_newest_values_are_in_order_and_follow_their_method_and_field() {
+    let mut node = Node::new(&["name = 'low'\nproperty = 'k'\nbelow = 50"]);
+    for (hour, field, method, value) in
+        [(0.0, "North", "lab blend", 80.0), (1.0, "East", "Olsen", 40.0)]
+    {
+        let other = |property| Observed {
+            property,
+            value: real(value),
+            interval: None,
+            method: Some(method),
+        };
+        let others = &["p", "mg", "k"].map(other);
+        node.observe(Reading { field_id: Some(field), others, ..probe(hour, 10.0, 0.3) });
+        let latest: Vec<_> = node.watch.latest().collect();
+        let names: Vec<_> = latest.iter().map(|(_, kept)| &*kept.property).collect();
+        assert_eq!(names, ["k", "mg", "moisture", "p"]);
+        let (site, kept) = latest[1];
+        assert_eq!((site.field_id.as_deref(), kept.method.as_deref()), (Some(field), Some(method)));
+        assert_eq!((kept.time, kept.value.0), (at(hour), value));
+    }
+    assert_eq!(node.episodes(), [(1.0, 1.0, None)]);
 }
 
 #[test]
@@ -168,6 +192,6 @@ fn neither_an_estimate_nor_a_daily_value_is_tested_for_steps() {
     let mut node = Node::new(&[DRY]);
     let estimates = [(0.0, 0.3), (1.0, 0.1)].map(|(hour, v)| estimated(probe(hour, 10.0, v)));
     for reading in estimates.into_iter().chain([probe(24.0, 10.0, 0.3), probe(48.0, 10.0, 0.1)]) {
-        assert_eq!(node.observe(reading).unwrap().flags.to_string(), "");
+        assert_eq!(node.observe(reading).unwrap().flags.text().into_owned(), "");
     }
 }
