@@ -170,6 +170,9 @@ fn a_stale_process_cannot_commit() {
 
         // The store itself refuses a writer that has not looked.
         Journal::open(&storage).unwrap();
-        assert_has(&overtaken.append(1000, &[]).unwrap_err().to_string(), "taken this farm over");
+        assert_has(
+            &overtaken.append(1000, Vec::new()).unwrap_err().to_string(),
+            "taken this farm over",
+        );
     });
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use soilflow_store::{Journal, Storage};
-use soilflow_tables::Observation;
+use soilflow_tables::{Observation, Table};
 
 use crate::rig::season::{self, PIECES};
 use crate::rig::{self, Process, Tables, soilflow};
@@ -150,7 +150,8 @@ fn a_farm_of_a_later_format_is_refused_and_left_as_it_is() {
         source: None,
         body: r#"{"format": 1000}"#.into(),
     };
-    journal.append(later.epoch, &[later]).unwrap();
+    let staged = journal.stage(&Observation::batch(&[&later])).unwrap();
+    journal.append(later.epoch, staged).unwrap();
     let before = rig::walk(&data.join("tables"));
     for command in [&rig::ONCE[..], &["rebuild"]] {
         assert_has(&Process::start(soilflow(&farm, command)).fails(), "needs a newer soilflow");

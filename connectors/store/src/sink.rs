@@ -61,7 +61,7 @@ impl Reach {
         let keys = Keys::of(layout, &changes.removed);
         for row in 0..changes.removed.num_rows() {
             match keys.get(row) {
-                Some((node, time)) => drop(reach.include(node, time, time)),
+                Some((node, time)) => _ = reach.include(node, time, time),
                 None => reach.resident = true,
             }
         }

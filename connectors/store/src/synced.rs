@@ -3,7 +3,7 @@
 //! `LocalFileSystem` never syncs, and half a commit file makes a Delta table unreadable.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path as FsPath;
 
@@ -22,13 +22,13 @@ use object_store::{
 /// Writes a file so that it is either whole and on disk, or absent.
 ///
 /// Without `replace`, an existing file is an `AlreadyExists` error.
-pub fn write_synced(path: &FsPath, parts: &[impl AsRef<[u8]>], replace: bool) -> io::Result<()> {
+pub fn write_synced(path: &FsPath, mut content: impl Read, replace: bool) -> io::Result<()> {
     let folder = path.parent().unwrap_or(FsPath::new("."));
     create_folder(folder)?;
     let staged = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4()));
     let written = (|| {
         let mut file = File::create_new(&staged)?;
-        parts.iter().try_for_each(|part| file.write_all(part.as_ref()))?;
+        io::copy(&mut content, &mut file)?;
         file.sync_data()?;
         if replace { fs::rename(&staged, path) } else { fs::hard_link(&staged, path) }
     })();
@@ -62,9 +62,11 @@ impl std::fmt::Display for SyncedFiles {
     }
 }
 
-async fn put(path: std::path::PathBuf, parts: Vec<Bytes>, replace: bool) -> Result<PutResult> {
+async fn put(path: std::path::PathBuf, content: PutPayload, replace: bool) -> Result<PutResult> {
     let name = path.display().to_string();
-    match tokio::task::spawn_blocking(move || write_synced(&path, &parts, replace)).await? {
+    match tokio::task::spawn_blocking(move || write_synced(&path, &*Bytes::from(content), replace))
+        .await?
+    {
         Ok(()) => Ok(PutResult { e_tag: None, version: None }),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             Err(Error::AlreadyExists { path: name, source: error.into() })
@@ -91,7 +93,7 @@ impl MultipartUpload for Upload {
     }
 
     async fn complete(&mut self) -> Result<PutResult> {
-        put(self.path.clone(), std::mem::take(&mut self.parts), true).await
+        put(self.path.clone(), self.parts.drain(..).collect(), true).await
     }
 
     async fn abort(&mut self) -> Result<()> {
@@ -112,7 +114,7 @@ impl ObjectStore for SyncedFiles {
             PutMode::Create => false,
             PutMode::Update(_) => return self.0.put_opts(at, data, options).await,
         };
-        put(self.0.path_to_filesystem(at)?, data.into_iter().collect(), replace).await
+        put(self.0.path_to_filesystem(at)?, data, replace).await
     }
 
     async fn put_multipart_opts(

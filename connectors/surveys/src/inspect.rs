@@ -24,10 +24,6 @@ pub(crate) struct Rows {
     pub content: String,
 }
 
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// West, south, east and north of some points.
 pub(crate) fn bounds(points: impl Iterator<Item = Coord>) -> Result<[f64; 4]> {
     let around = LineString::from_iter(points).bounding_rect().ok_or("it has no usable shape")?;

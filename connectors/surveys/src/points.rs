@@ -5,10 +5,10 @@ use std::io::BufRead;
 use geo::{Centroid, Coord, CoordsIter, Geometry, Intersects};
 use soilflow_formats::{Context, survey_values};
 use soilflow_geodata::toolkit::extent_in_degrees;
-use soilflow_records::{Kind, Lattice, Surface};
+use soilflow_records::{Kind, Lattice, Surface, counted};
 
 use crate::error::Result;
-use crate::inspect::{Rows, bounds, counted};
+use crate::inspect::{Rows, bounds};
 use crate::rows::{Shape, decode};
 use crate::shapes::projection;
 use crate::source::Source;

@@ -9,10 +9,10 @@ use rstar::primitives::GeomWithData;
 use serde::{Deserialize, Serialize};
 use soilflow_formats::{Context, SoilClass, soil_classes};
 use soilflow_geodata::toolkit::{Image, Kernel, extent_in_degrees};
-use soilflow_records::{Kind, Lattice, SoilUnit};
+use soilflow_records::{Kind, Lattice, SoilUnit, counted};
 
 use crate::error::{Error, Result, refuse};
-use crate::inspect::{Rows, bounds, counted};
+use crate::inspect::{Rows, bounds};
 use crate::raster::{band_name, sample, value_bands};
 use crate::rows::{Shape, decode};
 use crate::shapes::{clipped, polygons, projected, projection};

@@ -1,5 +1,6 @@
 //! Properties, spans of time, alerts and forecasts in plain words.
 
+pub use soilflow_records::counted;
 use soilflow_records::{Real, Time, unit_of};
 use soilflow_tables::{Alert, Forecast};
 
@@ -60,10 +61,6 @@ pub fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// The parts that there are, in one line.
 pub fn dotted(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
@@ -96,7 +93,7 @@ pub fn span(hours: f64) -> String {
         ..17_520.0 => (1.0 / 730.5, "month"),
         _ => (1.0 / 8766.0, "year"),
     };
-    count(((hours * per_hour).round() as usize).max(1), unit)
+    counted(((hours * per_hour).round() as usize).max(1), unit)
 }
 
 pub fn ago(time: Time, now: Time) -> String {

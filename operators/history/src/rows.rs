@@ -131,7 +131,7 @@ impl DayRows {
             rename(&mut field_id, stay.and_then(|stay| stay.field_id.as_deref()));
             rename(&mut method, moisture.map(|moisture| &*moisture.method));
             if std::mem::replace(&mut written, flags) != flags {
-                text = flags.to_string();
+                text = flags.text().into_owned();
             }
             let row = Reading {
                 node_id,

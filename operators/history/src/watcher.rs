@@ -211,5 +211,5 @@ fn observe(
         }),
         others: &others[..count],
     };
-    watch.observe(checked, &context(&frame.node, setup))
+    watch.observe(&checked, &context(&frame.node, setup))
 }

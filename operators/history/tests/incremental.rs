@@ -61,7 +61,8 @@ impl Node {
     /// Returns how many readings it gave rows for.
     fn take(&mut self, claims: &[NodeClaim]) -> usize {
         let marks = (0..4).map(Day).chain([Day::END]).map(|day| Mark { day, seed: None }).collect();
-        let claims = by_day(claims.to_vec()).into_iter().flat_map(|(day, own)| needed_by(day, &own));
+        let claims =
+            by_day(claims.to_vec()).into_iter().flat_map(|(day, own)| needed_by(day, &own));
         let visit = Visit { marks, claims: claims.collect() };
         let (estimates, mut findings) = (self.estimator.advance(Some(visit), &mut vec![]), vec![]);
         let revision =
@@ -70,12 +71,14 @@ impl Node {
         apply(&mut self.resolved, revision.resolved);
         for (name, table) in TABLES.into_iter().zip(&mut self.tables) {
             for DayRows { day, replaces, .. } in &revision.rows {
-                table.retain(|(time, _)| time.day() != *day || replaces.is_none_or(|at| *time < at));
+                table
+                    .retain(|(time, _)| time.day() != *day || replaces.is_none_or(|at| *time < at));
             }
             let batch = DayRows::pick(name, &revision.rows).unwrap();
             let times = batch["time"].as_primitive::<TimestampMicrosecondType>();
             for (row, time) in times.values().iter().enumerate() {
-                let cells = batch.columns().iter().map(|one| array_value_to_string(one, row).unwrap());
+                let cells =
+                    batch.columns().iter().map(|one| array_value_to_string(one, row).unwrap());
                 table.push((Time(*time), cells.collect::<Vec<_>>().join(",")));
             }
             table.sort();
@@ -99,7 +102,7 @@ fn claims(random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
                 frame: None,
             }),
             1 | 2 => Measurement::Vnir(Vnir {
-                volts: Some([1.3, 2.0, 0.5, 0.6, 0.16 - 0.08 * wet, 0.3, 0.3].map(real)),
+                volts: Some([1.5, 1.6, 0.2, 0.9, 0.16 - 0.08 * wet, 0.5, 0.15].map(real)),
                 permittivity: random.random_bool(0.5).then_some(real(permittivity)),
                 soil_temperature_c: None,
             }),
@@ -117,7 +120,13 @@ fn claims(random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
             true => Change::Withdraw,
             false => Change::Assert { revision: None, value },
         };
-        claims.push(NodeClaim { key, sequence, source: "f".into(), delivery: <_>::default(), change });
+        claims.push(NodeClaim {
+            key,
+            sequence,
+            source: "f".into(),
+            delivery: <_>::default(),
+            change,
+        });
     }
     claims
 }
@@ -126,7 +135,8 @@ fn claims(random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
 fn in_order_or_shuffled_and_in_batches_of_any_size() {
     for seed in 0..6 {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let (mut claims, mut whole, mut piecemeal) = (claims(&mut random), Node::new(), Node::new());
+        let (mut claims, mut whole, mut piecemeal) =
+            (claims(&mut random), Node::new(), Node::new());
         whole.take(&claims);
         assert!(whole.tables.iter().all(|table| table.len() > 80) && !whole.resolved.is_empty());
         match seed % 3 {
@@ -134,7 +144,9 @@ fn in_order_or_shuffled_and_in_batches_of_any_size() {
             1 => claims.sort(),
             _ => {}
         }
-        claims.chunks(1 + seed as usize).for_each(|some| drop(piecemeal.take(some)));
+        for some in claims.chunks(1 + seed as usize) {
+            piecemeal.take(some);
+        }
         assert_eq!(piecemeal.tables, whole.tables, "seed {seed}");
         assert_eq!((piecemeal.resolved, piecemeal.findings), (whole.resolved, whole.findings));
     }

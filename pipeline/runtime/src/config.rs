@@ -92,22 +92,9 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
     Ok(read_bytes(path)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
-/// Reads `farm.toml`. Text in the wrong place may be a secret, so its error does not quote it.
-pub(crate) fn parse_privately(text: &str) -> Result<Settings> {
-    Settings::parse(text).map_err(|error| {
-        let message = error.to_string();
-        match message.split_once("invalid type: ").zip(message.rsplit_once(", expected")) {
-            Some(((line, _), (_, wanted))) => {
-                anyhow!("{line}this value is of the wrong type, expected{wanted}")
-            }
-            None => anyhow!(message),
-        }
-    })
-}
-
 /// Reads `farm.toml`, and names each property as a lab sheet's column would be: `Lead` is `pb`.
 pub(crate) fn parse_settings(text: &str) -> Result<Settings> {
-    let mut settings = parse_privately(text)?;
+    let mut settings = Settings::parse(text)?;
     let watched = settings.alerts.fields.iter_mut().map(|rule| &mut rule.property);
     for name in watched.chain(&mut settings.maps.properties) {
         *name = soilflow_formats::property_named(name).map_err(|cause| anyhow!(cause))?;

@@ -54,7 +54,7 @@ impl Farm {
     /// The settings as they stand in the file now. Without a file, the defaults.
     pub fn settings(&self) -> Result<Settings> {
         let text = crate::config::read_text(&self.settings_file())?.unwrap_or_default();
-        crate::config::parse_privately(&text).context("farm.toml")
+        Settings::parse(&text).context("farm.toml")
     }
 
     /// Whether `farm.toml` cannot be parsed, and mentions a token outside its comments.
@@ -97,7 +97,7 @@ impl Farm {
         if let Some(bucket) = self.bucket()? {
             // A farm of a later format must be refused before it is taken over.
             Journal::read(&storage)?.as_ref().map(State::load).transpose()?;
-            write_synced(&self.data().join(BUCKET), &[serde_json::to_vec(&bucket)?], true)?;
+            write_synced(&self.data().join(BUCKET), &*serde_json::to_vec(&bucket)?, true)?;
         }
         Ok(storage)
     }

@@ -51,7 +51,7 @@ pub fn with_trainer<T>(
 ) -> Result<T> {
     let resume = crate::config::read_bytes(checkpoint)?;
     // Without a checkpoint, an interrupted run only starts again.
-    let save = |state: &[u8]| drop(write_synced(checkpoint, &[state], true));
+    let save = |state: &[u8]| drop(write_synced(checkpoint, state, true));
     let done = work(&Trainer {
         recipe,
         resnet: resnet.as_deref(),

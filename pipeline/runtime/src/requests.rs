@@ -47,7 +47,7 @@ fn folder(farm: &Farm) -> PathBuf {
 /// Has a request carried out, and returns a sentence on what was done.
 pub fn submit(farm: &Farm, request: &Request, report: &mut dyn FnMut(Event)) -> Result<String> {
     let path = folder(farm).join(format!("{:020}-{}.request", Time::now().0, std::process::id()));
-    write_synced(&path, &[serde_json::to_vec(request)?], false)?;
+    write_synced(&path, &*serde_json::to_vec(request)?, false)?;
     let answer = path.with_extension("answer");
     loop {
         if let Some(bytes) = crate::config::read_bytes(&answer)? {
@@ -82,6 +82,6 @@ pub(crate) fn next(farm: &Farm) -> Result<Option<(PathBuf, Request)>> {
 }
 
 pub(crate) fn answer(request: PathBuf, answer: &Answer) -> Result<()> {
-    write_synced(&request.with_extension("answer"), &[serde_json::to_vec(answer)?], true)?;
+    write_synced(&request.with_extension("answer"), &*serde_json::to_vec(answer)?, true)?;
     Ok(fs::remove_file(request)?)
 }

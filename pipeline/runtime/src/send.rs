@@ -178,16 +178,7 @@ fn digest(files: &[PathBuf]) -> Result<Digest> {
 
 /// The copy gets its name only when it is whole and on disk.
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    let copy = || {
-        let folder = to.parent().unwrap_or(Path::new("."));
-        let staged = folder.join(format!(".{}.tmp", std::process::id()));
-        fs::create_dir_all(folder)?;
-        let mut file = fs::File::create(&staged)?;
-        std::io::copy(&mut fs::File::open(from)?, &mut file)?;
-        file.sync_data()?;
-        drop(file);
-        fs::rename(&staged, to)?;
-        fs::File::open(folder)?.sync_all()
-    };
-    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+    fs::File::open(from)
+        .and_then(|file| soilflow_store::write_synced(to, file, true))
+        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }

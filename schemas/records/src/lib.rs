@@ -40,6 +40,11 @@ pub const fn real(value: f64) -> Real {
     ordered_float::OrderedFloat(value)
 }
 
+/// A number with its noun, as in `3 rows`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Defines types that can travel through the dataflow and be stored.
 ///
 /// The calling crate must depend on `serde`.

@@ -108,7 +108,16 @@ impl Settings {
         // toml's own message quotes the line, which may hold a password.
         let settings: Settings = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            InvalidSettings(format!("line {}: {}", before.split('\n').count(), error.message()))
+            // So may a value in the wrong place, which serde quotes.
+            let message = error.message();
+            let cause =
+                match message.split_once("invalid type: ").zip(message.rsplit_once(", expected")) {
+                    Some(((place, _), (_, wanted))) => {
+                        format!("{place}this value is of the wrong type, expected{wanted}")
+                    }
+                    None => message.to_string(),
+                };
+            InvalidSettings(format!("line {}: {cause}", before.split('\n').count()))
         })?;
         settings.check().map_err(InvalidSettings)?;
         Ok(settings)

@@ -165,7 +165,7 @@ impl Farm {
             about: words::dotted([
                 field.crop.as_deref().map(words::capital),
                 Some(significant(hectares, 3) + "\u{a0}ha"),
-                (!nodes.is_empty()).then(|| words::count(nodes.len(), "node")),
+                (!nodes.is_empty()).then(|| words::counted(nodes.len(), "node")),
             ]),
             status: ranked(&mut findings),
             findings,

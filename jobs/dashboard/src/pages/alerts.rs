@@ -33,7 +33,7 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
     )?;
     let body = html! {
         header #heading .heading {
-            h1 { @if farm.alerts.is_empty() { "No open alerts" } @else { (words::count(farm.alerts.len(), "open alert")) } }
+            h1 { @if farm.alerts.is_empty() { "No open alerts" } @else { (words::counted(farm.alerts.len(), "open alert")) } }
             p.muted {
                 @if !farm.alerts.is_empty() {
                     "Acknowledging an alert stops its reminders. It stays open until the values clear it."
@@ -91,7 +91,7 @@ fn idle_rules(farm: &Farm) -> Markup {
                 header { h2 { "Rules that cannot fire" } }
                 ul.rows {
                     @for ((rule, note), places) in idle.into_iter().take(PER_PAGE) {
-                        li.finding { (parts::mark(Status::Unwatched)) span { b { (rule) } ", in " (words::count(places, "place")) ": " (note) } }
+                        li.finding { (parts::mark(Status::Unwatched)) span { b { (rule) } ", in " (words::counted(places, "place")) ": " (note) } }
                     }
                 }
             }

@@ -107,7 +107,7 @@ async fn first_rows(app: &App, query: &str) -> Result<Markup> {
     }
     Ok(html! {
         p.muted {
-            @if count > ROWS_SHOWN { "The first " (ROWS_SHOWN) " rows. The CSV has them all." } @else { (words::count(count, "row")) }
+            @if count > ROWS_SHOWN { "The first " (ROWS_SHOWN) " rows. The CSV has them all." } @else { (words::counted(count, "row")) }
         }
         div.scroll tabindex="0" role="region" aria-label="Answer" {
             table {

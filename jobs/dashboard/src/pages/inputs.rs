@@ -53,13 +53,13 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
         @for scene in &scenes {
             tr {
                 td.wide { (scene.scene_id) } td { (parts::date(scene.time)) } td { (scene.sensor) }
-                td.number { (words::count(scene.bands, "band")) } td.number { (significant(scene.pixel_m.0, 3)) "\u{a0}m" }
+                td.number { (words::counted(scene.bands, "band")) } td.number { (significant(scene.pixel_m.0, 3)) "\u{a0}m" }
             }
         }
     };
     let body = html! {
         header #heading .heading {
-            h1 { @if farm.rejects == 0 { "No input has been rejected" } @else { (words::count(farm.rejects, "rejected input")) } }
+            h1 { @if farm.rejects == 0 { "No input has been rejected" } @else { (words::counted(farm.rejects, "rejected input")) } }
             p.muted { "Whatever cannot be used is listed here with its cause. The original is left as it was." }
         }
         @if farm.rejects > 0 { section #rejects .card { (rejects) } }
@@ -92,7 +92,7 @@ async fn by_source(app: &App, now: Time, asked: &Asked) -> Result<Markup> {
                 li.reject {
                     p {
                         b { a href=(link("inputs", [("source", &*row.source)])) { (row.source) } }
-                        span.muted { " · " (words::count(row.count, "reject")) " · " (parts::ago(Some(row.newest), now)) }
+                        span.muted { " · " (words::counted(row.count, "reject")) " · " (parts::ago(Some(row.newest), now)) }
                     }
                     pre { (row.reason) }
                 }

@@ -147,7 +147,7 @@ fn row(model: &Model) -> Markup {
                 }
                 @if errors.or(hits).is_some() {
                     p.muted.small {
-                        "Judged on " (words::count(model.samples as usize, "held-out sample"))
+                        "Judged on " (words::counted(model.samples as usize, "held-out sample"))
                         @if let Some(coverage) = model.coverage { ", of which " (percent(coverage.0)) " fell inside their 90% interval" }
                         "."
                         @if let Some(r2) = model.r2 { (format!(" R² {r2:.2}.")) }

@@ -27,7 +27,7 @@ pub fn content(farm: &Farm, asked: &Asked) -> Content {
     let body = html! {
         header #heading .heading.split {
             div {
-                h1 { (words::count(in_place().count(), "node")) }
+                h1 { (words::counted(in_place().count(), "node")) }
                 p.muted { (reporting) " with a recent, trusted reading." }
             }
             input #find type="search" name="find" value=(search) data-asks placeholder="Find a node or field" aria-label="Find a node or field";

@@ -23,9 +23,9 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
             div {
                 h1 { (headline(&places)) }
                 p.muted {
-                    a href="alerts" { (words::count(farm.alerts.len(), "open alert")) }
+                    a href="alerts" { (words::counted(farm.alerts.len(), "open alert")) }
                     @if newest.is_some() { " · newest reading " (parts::ago(newest, farm.now)) }
-                    @if farm.rejects > 0 { " · " a href="inputs" { (words::count(farm.rejects, "rejected input")) } }
+                    @if farm.rejects > 0 { " · " a href="inputs" { (words::counted(farm.rejects, "rejected input")) } }
                 }
             }
             ul.tally {

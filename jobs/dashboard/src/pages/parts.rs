@@ -155,7 +155,7 @@ pub fn unvalidated(estimates: Vec<(String, Amount)>) -> Markup {
     html! {
         @if !estimates.is_empty() {
             details #unvalidated .doubtful {
-                summary { "Not validated, so not to be acted on: " (words::count(estimates.len(), "estimate")) }
+                summary { "Not validated, so not to be acted on: " (words::counted(estimates.len(), "estimate")) }
                 p {
                     "The model has not shown that it can tell these, or the input is unlike what it learned from. "
                     "They reach no alert or map. " a href="models" { "See what would improve it" } "."

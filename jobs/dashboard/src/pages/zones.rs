@@ -89,7 +89,7 @@ fn estimate(row: &ZoneEstimate) -> Markup {
         (parts::amount(Amount::new(row.value, row.low, row.high, &row.unit)))
         @if let Some(count) = row.samples {
             p.muted.small {
-                (words::count(count as usize, "sample")) @if row.low != row.high { ", some beyond the lab’s range" }
+                (words::counted(count as usize, "sample")) @if row.low != row.high { ", some beyond the lab’s range" }
             }
         }
     }

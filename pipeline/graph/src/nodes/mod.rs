@@ -103,7 +103,9 @@ pub(crate) fn watch<'s>(
                 ToWatcher::Estimates(node, estimates) => drop(due.insert(node, Some(estimates))),
                 ToWatcher::Recalibrations(new) if count > 0 => {
                     current = new;
-                    nodes.keys().for_each(|node| drop(due.entry(node.clone()).or_default()));
+                    for node in nodes.keys() {
+                        due.entry(node.clone()).or_default();
+                    }
                 }
                 ToWatcher::Recalibrations(_) => {}
             }

@@ -15,7 +15,7 @@ use crate::task::{Finished, Outcome, Task, Work, request};
 use crate::{Collection, Output, Step};
 
 /// With less of a field mapped than this, the map's mean does not stand for the field.
-const LEAST_MAPPED_SHARE: f64 = 0.5;
+pub const LEAST_MAPPED_SHARE: f64 = 0.5;
 
 record! {
     /// All that a map is drawn from.

@@ -18,7 +18,9 @@ use soilflow_records::{Band, Claim, DepthRange, Digest, Real, Sample, Shared, Ti
 use soilflow_settings::FieldRule;
 use soilflow_tables::{Model, Row, SceneRow};
 
-pub use map_draw::{Drawn, MapField, MapOrder, MappedField, PROBABILITY, PastLimit};
+pub use map_draw::{
+    Drawn, LEAST_MAPPED_SHARE, MapField, MapOrder, MappedField, PROBABILITY, PastLimit,
+};
 pub(crate) use map_draw::{draw_maps, field_means};
 pub(crate) use map_fit::fit_maps;
 pub use map_fit::{Candidate, MapModel, Survey};

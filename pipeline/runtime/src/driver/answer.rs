@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use soilflow_kafka::Partition;
+use soilflow_records::counted;
 use soilflow_tables::Reject;
 
 use super::Driver;
@@ -11,10 +12,6 @@ use crate::Retraction;
 use crate::journal::{State, standing_rejects};
 use crate::requests::{Answer, Request};
 use crate::sources::{self, Item, Sources};
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 impl Driver<'_> {
     pub(super) fn carry_out(&mut self, request: Request, sources: &mut Sources) -> Result<Answer> {

@@ -58,7 +58,7 @@ pub fn rebuild(farm: &Farm, options: &Options, report: &mut dyn FnMut(Event)) ->
     // Without the journal, the tables would be all that is left.
     Journal::read(&farm.storage()?)?
         .context("the farm has no table observations to rebuild from")?;
-    write_synced(&farm.data().join(REBUILD), &[b""], true)?;
+    write_synced(&farm.data().join(REBUILD), std::io::empty(), true)?;
     run_locked(farm, lock, options, report)
 }
 

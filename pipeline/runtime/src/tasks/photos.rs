@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use soilflow_graph::photos::{
     ClassMap, Classified, MosaicOrder, OWN_LABELS, PhotoModel, PhotoSet, share_row,
 };
+use soilflow_graph::soil::LEAST_MAPPED_SHARE;
 use soilflow_graph::task::Outcome;
 use soilflow_records::{Digest, Rgb, Shared, real};
 use soilflow_tables::{FieldEstimate, Map};
@@ -16,8 +17,6 @@ use crate::photos::{PIXELS, describe, pretrained, with_trainer};
 
 /// How many photos, or cells of an orthomosaic, go through the network together.
 pub(super) const BATCH: usize = 16;
-/// With less of a field classified than this, its shares do not stand for the field.
-const LEAST_MAPPED_SHARE: f64 = 0.5;
 
 /// The model that was used last. Reading one takes longer than a batch does.
 static LOADED: Mutex<Option<(Digest, Arc<soilflow_vision::PhotoModel>)>> = Mutex::new(None);
