@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 
 use soilflow_records::Phases;
 
+use crate::lanes::Number;
 use crate::vector::Vector;
 use crate::wrap;
 
@@ -38,6 +39,30 @@ pub(crate) fn phases_of(index: Vector, spacing_m: f64, carrier_hz: f64) -> [f64;
     EDGES.map(|edge| wrap(TAU * spacing_m * carrier_hz / LIGHT_M_PER_S * edge.dot(index)))
 }
 
+/// The waves that go upwards, and lie within some distance of a vertical line.
+#[derive(Clone, Copy)]
+pub(crate) struct Beam {
+    pub up: Vector,
+    /// The line's nearest point to the origin.
+    pub foot: Vector,
+    pub radius: f64,
+}
+
+impl Beam {
+    /// The least and the most that a wave up to some height can have along a unit vector.
+    fn extent(self, direction: Vector, height: f64) -> (f64, f64) {
+        let (foot, rise) = (self.foot.dot(direction), self.up.dot(direction) * height);
+        let width = self.radius * direction.across(self.up).length();
+        (foot + rise.min(0.0) - width, foot + rise.max(0.0) + width)
+    }
+}
+
+/// As `f64::floor`, without its library call on processors that lack a rounding instruction.
+fn floor(value: f64) -> i32 {
+    let value = value.clamp(-1e3, 1e3);
+    value as i32 - i32::from(value < f64::from(value as i32))
+}
+
 /// The lattice of index vectors that fit one packet.
 pub(crate) struct Aliases {
     turns: [f64; 3],
@@ -57,46 +82,92 @@ impl Aliases {
         let usable = SPACING_RANGE.contains(&spacing_wavelengths)
             && (0.0..1.0).contains(&phases.sigma_rad.0)
             && phases.radians.iter().all(|phase| phase.is_finite());
-        let volume = EDGES[0].dot(EDGES[1].cross(EDGES[2])) * spacing_wavelengths;
+        let [a, b, c] = EDGES;
+        let volume = a.dot(b.cross(c)) * spacing_wavelengths;
         usable.then(|| Aliases {
             turns: phases.radians.map(|phase| wrap(phase.0) / TAU),
-            steps: [0, 1, 2].map(|i| EDGES[(i + 1) % 3].cross(EDGES[(i + 2) % 3]) * volume.recip()),
+            steps: [b.cross(c), c.cross(a), a.cross(b)].map(|face| face * volume.recip()),
             spacing_wavelengths,
             noise: phases.sigma_rad.0 / (TAU * spacing_wavelengths),
             sigma: phases.sigma_rad.hypot(ARRAY_ERROR_RAD) / (TAU * spacing_wavelengths),
         })
     }
 
-    /// Every alias whose √ε is in a range.
-    pub fn within(&self, range: RangeInclusive<f64>) -> Vec<Vector> {
-        let reach = range.end() * self.spacing_wavelengths;
-        let along = |axis: usize| {
+    /// Visits every alias whose √ε is in a range. With a beam, some that lie outside it are left out.
+    pub fn visit(
+        &self,
+        range: RangeInclusive<f64>,
+        beam: Option<Beam>,
+        mut visit: impl FnMut(Vector),
+    ) {
+        let reach = *range.end();
+        let [firsts, seconds, thirds] = [0, 1, 2].map(|axis| {
+            let (low, high) = beam.map_or((-reach, reach), |beam| beam.extent(EDGES[axis], reach));
             let turns = self.turns[axis];
-            ((-reach - turns).ceil() as i32..=(reach - turns).floor() as i32)
-                .map(move |whole| self.steps[axis] * (turns + f64::from(whole)))
-        };
-        let squares = range.start().powi(2)..=range.end().powi(2);
-        let mut found = Vec::new();
-        for first in along(0) {
-            for second in along(1) {
-                let row = along(2).map(|third| first + second + third);
-                found.extend(row.filter(|index| squares.contains(&index.dot(*index))));
+            let whole = |along: f64| floor(along * self.spacing_wavelengths - turns);
+            whole(low.max(-reach)) + 1..whole(high.min(reach)) + 1
+        });
+        let along =
+            |axis: usize, whole: i32| self.steps[axis] * (self.turns[axis] + f64::from(whole));
+        let squares = range.start().powi(2)..=reach.powi(2);
+        for first in firsts {
+            for second in seconds.clone() {
+                let row = along(0, first) + along(1, second);
+                for third in thirds.clone() {
+                    let index = row + along(2, third);
+                    if squares.contains(&index.dot(index)) {
+                        visit(index);
+                    }
+                }
             }
         }
-        found
     }
 
     /// The least change of the wave that turns one packet's phases into another's.
     pub fn distance(&self, other: &Aliases) -> f64 {
-        let change = [0, 1, 2].map(|i| {
-            let turns = self.turns[i] - other.turns[i];
-            self.steps[i] * (turns - turns.round())
-        });
-        (change[0] + change[1] + change[2]).length()
+        let change = |i: usize| self.steps[i] * (self.turns[i] - other.turns[i]).centred_fraction();
+        (change(0) + change(1) + change(2)).length()
     }
 
     /// The volume that holds one alias.
     pub fn cell_volume(&self) -> f64 {
         SQRT_2 / self.spacing_wavelengths.powi(3)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+    use soilflow_records::real;
+
+    use super::*;
+
+    #[test]
+    fn a_wave_is_among_the_aliases_of_its_phases_in_any_beam_that_holds_it() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..3000 {
+            let mut direction = || Vector([(); 3].map(|()| rng.random_range(-1.0..1.0))).unit();
+            let (up, foot, aside) = (direction(), direction(), direction());
+            let (foot, radius) = (foot.across(up), rng.random_range(0.0..2.0));
+            let wave =
+                foot + aside.across(up).unit() * (0.99 * radius) + up * rng.random_range(1.0..8.0);
+            let spacing_m = rng.random_range(0.02..0.3);
+            let phases = Phases {
+                radians: phases_of(wave, spacing_m, 915e6).map(real),
+                sigma_rad: real(0.01),
+                snr_db: real(0.0),
+                carrier_hz: real(915e6),
+                carrier_offset_hz: real(0.0),
+            };
+            let aliases = Aliases::of(&phases, spacing_m).unwrap();
+            for beam in [None, Some(Beam { up, foot, radius })] {
+                let mut found = 0;
+                aliases.visit(1.0..=wave.length() + 0.01, beam, |index| {
+                    found += u32::from((index - wave).length() < 1e-9);
+                });
+                assert_eq!(found, 1);
+            }
+        }
     }
 }

@@ -22,6 +22,7 @@
 
 mod array;
 mod error;
+mod lanes;
 mod orientation;
 mod permittivity;
 mod receiver;
@@ -36,5 +37,7 @@ pub use receiver::Receiver;
 /// The same angle in (−π, π].
 fn wrap(radians: f64) -> f64 {
     use std::f64::consts::{PI, TAU};
-    PI - (PI - radians).rem_euclid(TAU)
+    let turned = PI - radians;
+    // The remainder is a library call, and most angles need none.
+    PI - if (0.0..TAU).contains(&turned) { turned } else { turned.rem_euclid(TAU) }
 }

@@ -3,7 +3,7 @@
 use soilflow_records::{Installation, Phases, Placement, Real, real};
 
 use crate::Orientation;
-use crate::array::{APEX, Aliases, INDEX_RANGE};
+use crate::array::{APEX, Aliases, Beam, INDEX_RANGE};
 use crate::vector::Vector;
 
 /// The standard deviation of the tilt of a node that was buried upright.
@@ -18,6 +18,8 @@ const PRIOR_GATE: f64 = 16.0;
 const RIVAL_GATE: f64 = 20.0;
 /// ...and exceed the chosen one's by this much, and by more as the chosen one strains the prior.
 const RIVAL_MARGIN: f64 = 12.0;
+/// By those rules, an alias with a greater χ² than this is never a rival.
+const FARTHEST_RIVAL: f64 = GEOMETRY_GATE + RIVAL_MARGIN + 3.0 * PRIOR_GATE;
 
 soilflow_records::record! {
     /// What is known of √ε without the radio.
@@ -89,9 +91,20 @@ pub fn permittivity(
         .ok_or(Unresolved::Ambiguous)?;
     let prior = packet.trusted_prior();
 
+    let (sigmas, wettest) = (FARTHEST_RIVAL.sqrt(), *INDEX_RANGE.end());
+    let wettest = prior
+        .map_or(wettest, |prior| (prior.sqrt_permittivity.0 + sigmas * prior.sigma.0).min(wettest));
+    let beam = match orientation {
+        Some(fitted) => fitted.beam(sigmas, aliases.sigma, wettest),
+        None => {
+            let radius = 1.0 + sigmas * upright_variance(wettest, aliases.sigma).sqrt();
+            Beam { up: APEX, foot: Vector::default(), radius }
+        }
+    };
+
     let mut best: Option<(f64, f64, f64)> = None;
     let mut lowest = [f64::INFINITY; 2];
-    for index in aliases.within(INDEX_RANGE) {
+    aliases.visit(*INDEX_RANGE.start()..=wettest, Some(beam), |index| {
         let geometry = match orientation {
             Some(fitted) => fitted.misfit(index, aliases.sigma),
             None => upright_misfit(index, aliases.sigma),
@@ -107,7 +120,7 @@ pub fn permittivity(
             best = Some((misfit, optics, index.length()));
         }
         lowest = [lowest[0].min(misfit), lowest[1].min(lowest[0].max(misfit))];
-    }
+    });
 
     let (misfit, optics, sqrt_permittivity) = best.ok_or(Unresolved::Contradicts)?;
     if lowest[1] < RIVAL_GATE.max(misfit + RIVAL_MARGIN + 2.0 * optics) {
@@ -125,5 +138,10 @@ fn upright_misfit(index: Vector, sigma: f64) -> f64 {
         return f64::INFINITY;
     }
     let excess = (index.across(APEX).length() - 1.0).max(0.0);
-    excess.powi(2) / (sigma.powi(2) + (index.length() * TILT_SIGMA_RAD).powi(2))
+    excess.powi(2) / upright_variance(index.length(), sigma)
+}
+
+/// The variance of the horizontal part of an upright node's wave.
+fn upright_variance(sqrt_permittivity: f64, sigma: f64) -> f64 {
+    sigma.powi(2) + (sqrt_permittivity * TILT_SIGMA_RAD).powi(2)
 }

@@ -4,7 +4,8 @@ use std::f64::consts::{PI, TAU};
 
 use soilflow_records::Placement;
 
-use super::line::{Line, Sighting};
+use super::line::Line;
+use super::sighting::Sighting;
 use crate::array::INDEX_RANGE;
 use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
@@ -25,19 +26,61 @@ const STRANGE_SOIL: (f64, f64) = (0.7, 0.15);
 /// A line whose √ε is further than this from the priors, on average and in sigmas, never settles.
 const MOST_BIAS: f64 = 4.0;
 
-/// The log of the Bayes factor, by Laplace's approximation over the line's four parameters.
-pub(super) fn log_odds(line: &Line, sightings: &[Sighting], placement: Placement) -> f64 {
+/// The log Bayes factors of the lines that are within `reach` of the best one, and of chance.
+///
+/// Some that are further behind come with them.
+pub(super) fn contenders<'a>(
+    lines: &'a [Line],
+    sightings: &[Sighting],
+    placement: Placement,
+    reach: f64,
+) -> Vec<(f64, &'a Line)> {
+    // The most that each packet can add: on the line exactly, and at its prior exactly.
+    let peaks: Vec<[f64; 2]> = sightings.iter().map(peak_log_densities).collect();
+    let mut hopes: Vec<(f64, f64, &Line)> = Vec::with_capacity(lines.len());
+    for line in lines {
+        let mut sums = peaks.iter().fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
+        for missed in line.misses() {
+            sums = [sums[0] - peaks[missed][0] + OUTLIER_RATE.ln(), sums[1] - peaks[missed][1]];
+        }
+        let geometry = sums[0] + geometry(line, sightings, placement);
+        if geometry + sums[1] > -reach {
+            hopes.push((geometry + sums[1], geometry, line));
+        }
+    }
+    hopes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut best, mut weighed) = (0.0, Vec::new());
+    for (hope, geometry, line) in hopes {
+        if hope < best - reach {
+            break;
+        }
+        let log_odds = geometry + heights(line, sightings);
+        best = log_odds.max(best);
+        weighed.push((log_odds, line));
+    }
+    weighed
+}
+
+/// The highest log density of a packet across a line, over that of random phases, and along it.
+fn peak_log_densities(sighting: &Sighting) -> [f64; 2] {
+    let across = sighting.aliases.cell_volume() / (TAU * sighting.aliases.sigma.powi(2));
+    let width = sighting.prior.map_or(INDEX_RANGE.end() - INDEX_RANGE.start(), |prior| {
+        SCATTERS[0] * prior.sigma.0 * TAU.sqrt()
+    });
+    [across.ln(), -width.ln()]
+}
+
+/// What the line's place adds to its log odds, by Laplace's approximation over its four parameters.
+fn geometry(line: &Line, sightings: &[Sighting], placement: Placement) -> f64 {
     let fitted = &line.orientation;
     let (up, centre) = (Vector::from(fitted.up), Vector::from(fitted.centre));
     let (up_variance, centre_variance) = (fitted.up_sigma_rad.powi(2), fitted.centre_sigma.powi(2));
 
-    let outliers = line.picks.iter().filter(|pick| pick.is_none()).count();
-    let closeness: f64 = line
+    let misfit: f64 = line
         .points(sightings)
         .map(|(sighting, index)| {
-            let variance = sighting.aliases.sigma.powi(2);
-            let misfit = (index - centre).across(up).length().powi(2) / variance;
-            (sighting.aliases.cell_volume() / (TAU * variance)).ln() - misfit / 2.0
+            let aside = (index - centre).across(up);
+            aside.dot(aside) / sighting.aliases.sigma.powi(2)
         })
         .sum();
 
@@ -54,10 +97,10 @@ pub(super) fn log_odds(line: &Line, sightings: &[Sighting], placement: Placement
     // The horizontal part lies in the unit disc, whose edge the fit's own error blurs.
     let blur = centre_variance + up_variance * centre.dot(centre);
     let excess = (centre.across(up).length() - 1.0).max(0.0);
-    let snell = -(PI * (1.0 + 2.0 * blur)).ln() - excess.powi(2) / (2.0 * blur);
-    let occam = (TAU * up_variance * up_density).ln() + (TAU * centre_variance).ln();
+    let snell_area = PI * (1.0 + 2.0 * blur);
+    let occam = (TAU * up_variance * up_density) * (TAU * centre_variance);
 
-    closeness + outliers as f64 * OUTLIER_RATE.ln() + snell + occam + heights(line, sightings)
+    (occam / snell_area).ln() - (misfit + excess.powi(2) / blur) / 2.0
 }
 
 /// Whether the line's √ε is near the priors on average.

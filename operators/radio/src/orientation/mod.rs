@@ -5,15 +5,16 @@
 
 mod evidence;
 mod line;
+mod sighting;
 mod verdict;
 
 use soilflow_records::{Installation, Real, real};
 
 use crate::Packet;
-use crate::array::{APEX, Aliases};
+use crate::array::{APEX, Aliases, Beam};
 use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
-use line::Sighting;
+use sighting::Sighting;
 use verdict::Verdict;
 
 /// How many packets are kept.
@@ -47,6 +48,7 @@ soilflow_records::record! {
 
 impl Orientation {
     /// The χ² of a wave's distance from the line, given its error on each axis.
+    #[inline(always)]
     pub(crate) fn misfit(&self, index: Vector, sigma: f64) -> f64 {
         let up = Vector::from(self.up);
         if index.dot(up) < 0.0 {
@@ -54,8 +56,19 @@ impl Orientation {
         }
         let offset = index - self.centre.into();
         let (height, aside) = (offset.dot(up), offset.across(up));
-        aside.dot(aside)
-            / (sigma.powi(2) + self.centre_sigma.powi(2) + (height * self.up_sigma_rad.0).powi(2))
+        aside.dot(aside) / self.variance(height, sigma)
+    }
+
+    /// Holds the waves up to some √ε that are within so many standard errors of the line.
+    pub(crate) fn beam(&self, sigmas: f64, sigma: f64, wettest: f64) -> Beam {
+        let (up, centre) = (Vector::from(self.up), Vector::from(self.centre));
+        let farthest = centre.dot(up).max(wettest - centre.dot(up));
+        Beam { up, foot: centre.across(up), radius: sigmas * self.variance(farthest, sigma).sqrt() }
+    }
+
+    /// The variance of a wave's distance from the line, at a height above the centre.
+    fn variance(&self, height: f64, sigma: f64) -> f64 {
+        sigma.powi(2) + self.centre_sigma.powi(2) + (height * self.up_sigma_rad.0).powi(2)
     }
 
     /// Whether the tilt is within what an upright node may have.

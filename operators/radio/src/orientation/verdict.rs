@@ -2,7 +2,8 @@
 
 use soilflow_records::{Placement, real};
 
-use super::line::{Ends, Line, Sighting, lines};
+use super::line::{Ends, Line, lines};
+use super::sighting::Sighting;
 use super::{Orientation, evidence};
 use crate::array::Aliases;
 
@@ -39,22 +40,19 @@ pub(super) fn judge(sightings: &[Sighting], placement: Placement) -> Verdict {
         (count - 1, by_distance[(count - 2) / 2]),
         (by_distance[0], by_distance[count - 3]),
     ];
-    match weigh(lines(sightings, pairs, count / 3, Ends::Kept), sightings, placement) {
+    match weigh(&lines(sightings, pairs, count / 3, Ends::Kept), sightings, placement) {
         // It may have missed the true line, so only a wider search can settle.
         Verdict::Settled(_) => {
             let ring = (0..count).flat_map(|a| [1, count / 2].map(|step| (a, (a + step) % count)));
             let found = lines(sightings, ring.chain(pairs), count / 2, Ends::AlsoDropped);
-            weigh(found, sightings, placement)
+            weigh(&found, sightings, placement)
         }
         open => open,
     }
 }
 
-fn weigh(lines: Vec<Line>, sightings: &[Sighting], placement: Placement) -> Verdict {
-    let weighed: Vec<(f64, Line)> = lines
-        .into_iter()
-        .map(|line| (evidence::log_odds(&line, sightings, placement), line))
-        .collect();
+fn weigh(lines: &[Line], sightings: &[Sighting], placement: Placement) -> Verdict {
+    let weighed = evidence::contenders(lines, sightings, placement, 2.0 * LOG_ODDS);
     let best = weighed.iter().max_by(|a, b| a.0.total_cmp(&b.0));
     let Some((log_odds, best)) = best.filter(|(log_odds, _)| *log_odds > 0.0) else {
         return Verdict::NoLine;
@@ -69,7 +67,7 @@ fn weigh(lines: Vec<Line>, sightings: &[Sighting], placement: Placement) -> Verd
     if doubt < (-LOG_ODDS).exp() && evidence::fits_priors(best, sightings) {
         return Verdict::Settled(best.orientation.clone());
     }
-    let outlier = best.picks.iter().position(Option::is_none);
+    let outlier = best.misses().next();
     outlier.map_or_else(|| Verdict::Crowded(most_crowded(sightings)), Verdict::Stray)
 }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::cholesky::{Cholesky, dot};
-use super::dechirp::{BLOCKS_PER_CHIRP, Block};
-use super::fit::{Estimate, mean};
+use super::track::{BLOCKS_PER_CHIRP, Block, mean};
+use super::wander::Estimate;
 use crate::{RadioError, wrap};
 
 /// An antenna's energy over the noise power, below which its phase is no longer Gaussian.
@@ -80,7 +80,8 @@ pub(super) fn antennas(
 pub(super) fn is_switched(estimate: &Estimate) -> bool {
     let [second, third, fourth] = estimate.radians;
     let steps = [second, third - second, fourth - third];
-    let whitened = Cholesky::of(estimate.covariance).map(|factor| factor.whiten(estimate.radians));
+    let whitened =
+        Cholesky::of_matrix(&estimate.covariance).map(|factor| factor.whiten(estimate.radians));
     whitened.is_some_and(|whitened| dot(&whitened, &whitened) > SWITCHING_GATE)
         && steps.iter().any(|&step| wrap(step).abs() > LEAST_STEP_RAD)
 }

@@ -1,173 +1,224 @@
 //! The matched filter: each eighth of a chirp, at the full sample rate, becomes one complex sum.
 
-use std::f64::consts::TAU;
+use std::ops::Range;
 
-use rustfft::num_complex::{Complex32, Complex64};
+use rustfft::num_complex::{Complex, Complex64};
 
-use super::samples::{LANES, Samples};
+use super::phasor::{add_product, in_all_lanes, phasor, times};
+use super::samples::{PADDING, Recording};
 use super::spectrum::Sweep;
+use super::track::{BLOCKS_PER_CHIRP, Block, Track, mean};
+use crate::lanes::{Isa, LANES, Number, Singles, vectorised};
 
-pub(super) const BLOCKS_PER_CHIRP: usize = 8;
 /// The most samples that are summed on one single-precision phase recurrence.
 const STRETCH: usize = 256;
+/// The samples in one step of the recurrence. With two vectors, neither waits for its last step.
+const STRIDE: usize = PADDING;
+const LANE_NUMBERS: [f32; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+/// A symbol that explains this part of a chirp's energy leaves too little for any other.
+const CLEAR_SHARE: f64 = 0.7;
 
-/// Where a packet's chirps lie in a recording.
-#[derive(Clone, Copy)]
-pub(super) struct Track {
-    pub chips_per_chirp: f64,
-    /// The sample at which the first down-chirp starts. Chirps are counted from there.
-    pub origin_sample: f64,
-    pub samples_per_chip: f64,
-    /// The carrier offset.
-    pub turns_per_sample: f64,
-}
-
-/// A small error of a [`Track`].
-#[derive(Clone, Copy, Default)]
-pub(super) struct Slip {
-    pub turns_per_chirp: f64,
-    pub delay_chips: f64,
-    pub delay_chips_per_chirp: f64,
-}
-
-/// An eighth of a chirp, with the expected waveform divided out.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Block {
-    pub sum: Complex64,
-    /// How many samples are in the sum. None are, outside the recording.
-    pub samples: f64,
-    /// Its middle, in chirps from the first down-chirp.
-    pub chirps: f64,
-    /// The chirp's frequency there.
-    pub turns_per_chip: f64,
-}
-
-impl Track {
-    pub fn samples_per_chirp(&self) -> f64 {
-        self.chips_per_chirp * self.samples_per_chip
-    }
-
-    pub fn sample_at(&self, chirps: f64) -> f64 {
-        self.origin_sample + chirps * self.samples_per_chirp()
-    }
-
-    pub fn correct(&mut self, slip: Slip) {
-        self.turns_per_sample += slip.turns_per_chirp / self.samples_per_chirp();
-        self.origin_sample += slip.delay_chips * self.samples_per_chip;
-        self.samples_per_chip *= 1.0 + slip.delay_chips_per_chirp / self.chips_per_chirp;
-    }
-}
-
-impl Slip {
-    /// The phase that this error leaves in a block.
-    pub fn radians(&self, block: &Block) -> f64 {
-        let delay_chips = self.delay_chips + self.delay_chips_per_chirp * block.chirps;
-        TAU * (self.turns_per_chirp * block.chirps - block.turns_per_chip * delay_chips)
-    }
-}
-
-/// The unit phasor of an angle in turns, to single precision however many they are.
-pub(super) fn phasor(turns: f64) -> Complex64 {
-    let (sin, cos) = (((turns - turns as i64 as f64) * TAU) as f32).sin_cos();
-    Complex64::new(cos.into(), sin.into())
-}
+type Chirp = [Block; BLOCKS_PER_CHIRP];
+type Stride = [[f32; LANES]; 2];
 
 /// A matched filter for one track.
-pub(super) struct Dechirper<'a> {
-    recording: &'a Samples,
+#[repr(align(64))]
+pub(super) struct Dechirper {
+    /// The conjugate of a chirp's quadratic phase, which is the same for every stretch: its cosine,
+    /// its sine for an up-chirp, and its sine for a down-chirp.
+    bend: [[f32; STRETCH]; 3],
     track: Track,
-    /// The conjugate of an up-chirp's quadratic phase, which is the same for every stretch.
-    bend_i: [f32; STRETCH],
-    bend_q: [f32; STRETCH],
 }
 
-impl<'a> Dechirper<'a> {
-    pub fn new(recording: &'a Samples, track: Track) -> Self {
-        let curvature = -TAU / (2.0 * track.samples_per_chirp() * track.samples_per_chip);
-        let (mut bend_i, mut bend_q) = ([0.0; STRETCH], [0.0; STRETCH]);
-        let (mut bend, mut step) = (Complex64::ONE, Complex64::cis(curvature));
-        let growth = step * step;
-        for (i, q) in bend_i.iter_mut().zip(&mut bend_q) {
-            (*i, *q) = (bend.re as f32, bend.im as f32);
-            bend *= step;
-            step *= growth;
+impl Dechirper {
+    pub fn new(track: Track) -> Self {
+        let mut dechirper = Dechirper { bend: [[0.0; STRETCH]; 3], track };
+        vectorised!(|isa| dechirper.fill_bend(isa));
+        dechirper
+    }
+
+    #[inline(always)]
+    fn fill_bend<S: Isa>(&mut self, isa: S) {
+        let curvature = 0.5 / (self.track.samples_per_chirp() * self.track.samples_per_chip);
+        let longest_block = self.track.samples_per_chirp().abs() as usize / BLOCKS_PER_CHIRP + 2;
+        for first in (0..longest_block.min(STRETCH)).step_by(LANES) {
+            let mut turns = LANE_NUMBERS;
+            for turns in &mut turns {
+                let sample = f64::from(first as f32 + *turns);
+                *turns = (curvature * sample * sample).centred_fraction() as f32;
+            }
+            let Complex { re: cos, im: sin } = phasor(Singles::new(isa, turns));
+            for (table, values) in self.bend.iter_mut().zip([cos, sin.like(0.0) - sin, sin]) {
+                table[first..first + LANES].copy_from_slice(&values.values());
+            }
         }
-        Dechirper { recording, track, bend_i, bend_q }
     }
 
     /// The blocks of one chirp that carries a symbol. Phase is continuous from chirp to chirp.
-    pub fn chirp(&self, chirp: isize, sweep: Sweep, symbol: f64) -> [Block; BLOCKS_PER_CHIRP] {
-        let Track { chips_per_chirp: size, samples_per_chip, .. } = self.track;
-        let (start, sign) = (self.track.sample_at(chirp as f64), sweep.sign());
-        let sample_of = |chip: f64| {
-            ((start + chip * samples_per_chip + 1.0).max(0.0) as usize).min(self.recording.len())
-        };
-        let (width, wrap) = (size / BLOCKS_PER_CHIRP as f64, size - symbol);
-        std::array::from_fn(|block| {
-            // A block in which the frequency wraps keeps only its longer side.
-            let (low, high) = (block as f64 * width, (block + 1) as f64 * width);
-            let wrapped = wrap < low.midpoint(high);
-            let (low, high) = if wrapped { (low.max(wrap), high) } else { (low, high.min(wrap)) };
-            let (from, to) = (sample_of(low), sample_of(high));
-            let chip_of = |sample: f64| (sample - start) / samples_per_chip;
-            let lowest = symbol / size - if wrapped { 1.5 } else { 0.5 };
-
-            let mut sum = Complex64::ZERO;
-            for first in (from..to).step_by(STRETCH) {
-                let chip = chip_of(first as f64);
-                let carrier = self.track.turns_per_sample;
-                let turns = sign * chip * (lowest + chip / (2.0 * size))
-                    + carrier * (first as f64 - self.track.origin_sample);
-                let turns_per_sample = sign * (lowest + chip / size) / samples_per_chip + carrier;
-                let stretch =
-                    self.correlate(first, to.min(first + STRETCH), sign, turns_per_sample);
-                sum += stretch * phasor(-turns);
-            }
-            let middle = if from < to { chip_of((from + to - 1) as f64 / 2.0) } else { low };
-            Block {
-                sum,
-                samples: (to - from) as f64,
-                chirps: chirp as f64 + middle / size,
-                turns_per_chip: sign * (lowest + middle / size),
-            }
-        })
+    pub fn chirp(&self, recording: &Recording, chirp: isize, sweep: Sweep, symbol: f64) -> Chirp {
+        vectorised!(|isa| self.blocks(isa, recording, chirp as f64, sweep, symbol))
     }
 
-    /// Correlates a stretch with a chirp that starts at phase zero, by Horner's rule in lanes.
-    #[inline(never)]
-    fn correlate(&self, from: usize, to: usize, sign: f64, turns_per_sample: f64) -> Complex64 {
-        let sign = sign as f32;
-        let (i, tail_i) = self.recording.i[from..to].as_chunks::<LANES>();
-        let (q, tail_q) = self.recording.q[from..to].as_chunks::<LANES>();
-        let (bend_i, tail_bend_i) = self.bend_i[..to - from].as_chunks::<LANES>();
-        let (bend_q, tail_bend_q) = self.bend_q[..to - from].as_chunks::<LANES>();
-
-        let step = phasor(-turns_per_sample);
-        let stride = step.powu(LANES as u32);
-        let stride = Complex32::new(stride.re as f32, stride.im as f32);
-        let (mut sum_i, mut sum_q) = ([0.0_f32; LANES], [0.0_f32; LANES]);
-        for lane in 0..tail_i.len() {
-            let (cos, sin) = (tail_bend_i[lane], tail_bend_q[lane] * sign);
-            sum_i[lane] = tail_i[lane] * cos - tail_q[lane] * sin;
-            sum_q[lane] = tail_i[lane] * sin + tail_q[lane] * cos;
+    /// The blocks of an up-chirp, for whichever of the symbols either side of a bin fits better.
+    pub fn symbol_near(&self, recording: &Recording, chirp: isize, bin: f64) -> Chirp {
+        let read = |symbol: f64| {
+            self.chirp(recording, chirp, Sweep::Up, symbol.rem_euclid(self.track.chips_per_chirp))
+        };
+        let nearest = read(bin.round());
+        let power = mean(&nearest).norm_sqr();
+        let unexplained = |block: &Block| {
+            CLEAR_SHARE * block.sum.norm_sqr() / block.samples.max(1.0) - power * block.samples
+        };
+        if nearest.iter().map(unexplained).sum::<f64>() < 0.0 {
+            return nearest;
         }
-        for ((i, q), (cos, sin)) in i.iter().zip(q).zip(bend_i.iter().zip(bend_q)).rev() {
-            for lane in 0..LANES {
-                let (cos, sin) = (cos[lane], sin[lane] * sign);
-                let (old_i, old_q) = (sum_i[lane], sum_q[lane]);
-                sum_i[lane] =
-                    old_i * stride.re - old_q * stride.im + (i[lane] * cos - q[lane] * sin);
-                sum_q[lane] =
-                    old_i * stride.im + old_q * stride.re + (i[lane] * sin + q[lane] * cos);
+        let other = read(bin.round() + (bin - bin.round()).signum());
+        if mean(&other).norm_sqr() > power { other } else { nearest }
+    }
+
+    #[inline(always)]
+    fn blocks<S: Isa>(
+        &self,
+        isa: S,
+        recording: &Recording,
+        chirp: f64,
+        sweep: Sweep,
+        symbol: f64,
+    ) -> Chirp {
+        let Track { chips_per_chirp: size, samples_per_chip, turns_per_sample: carrier, .. } =
+            self.track;
+        let (chirps_per_chip, chips_per_sample) = (size.recip(), samples_per_chip.recip());
+        let (start, sign) = (self.track.sample_at(chirp), sweep.sign());
+        let (samples, len) = (recording.samples(), recording.len() as i64);
+        let sample_of = |chip: f64| ((start + chip * samples_per_chip + 1.0) as i64).clamp(0, len);
+        let chip_of = |sample: f64| (sample - start) * chips_per_sample;
+        let (width, wrap) = (size / BLOCKS_PER_CHIRP as f64, size - symbol);
+
+        let mut blocks = [Block::default(); BLOCKS_PER_CHIRP];
+        for (number, block) in (0..).zip(&mut blocks) {
+            // A block in which the frequency wraps keeps only its longer side.
+            let (low, high) = (f64::from(number) * width, f64::from(number + 1) * width);
+            let wrapped = wrap < low + 0.5 * width;
+            let (low, high) = if wrapped { (low.max(wrap), high) } else { (low, high.min(wrap)) };
+            let (from, to) = (sample_of(low), sample_of(high));
+            let lowest = symbol * chirps_per_chip - if wrapped { 1.5 } else { 0.5 };
+
+            let mut first = from;
+            while first < to {
+                let chip = chip_of(first as f64);
+                let risen = chip * chirps_per_chip;
+                let turns = sign * chip * (lowest + 0.5 * risen)
+                    + carrier * (first as f64 - self.track.origin_sample);
+                let turns_per_sample = sign * (lowest + risen) * chips_per_sample + carrier;
+                let end = to.min(first + STRETCH as i64);
+                let stretch = first as usize..end as usize;
+                block.sum += self.correlate(isa, samples, stretch, sweep, turns, turns_per_sample);
+                first = end;
+            }
+            let middle = if from < to { chip_of((from + to - 1) as f64 / 2.0) } else { low };
+            block.samples = (to - from) as f64;
+            block.chirps = chirp + middle * chirps_per_chip;
+            block.turns_per_chip = sign * (lowest + middle * chirps_per_chip);
+        }
+        blocks
+    }
+
+    /// Correlates a stretch with a chirp that starts at a phase and a frequency, by Horner's rule.
+    #[inline(always)]
+    fn correlate<S: Isa>(
+        &self,
+        isa: S,
+        [i, q]: [&[f32]; 2],
+        stretch: Range<usize>,
+        sweep: Sweep,
+        turns: f64,
+        turns_per_sample: f64,
+    ) -> Complex64 {
+        let (whole, left) = (stretch.len() / STRIDE, stretch.len() % STRIDE);
+        let (i, q) = (strides(&i[stretch.start..]), strides(&q[stretch.start..]));
+        let cos = strides(&self.bend[0]);
+        let sin = strides(&self.bend[if sweep == Sweep::Up { 1 } else { 2 }]);
+        let step = in_all_lanes(isa, phasor(-turns_per_sample * LANES as f64));
+        let stride = times(step, step);
+
+        let mut sums = [in_all_lanes(isa, Complex64::ZERO); 2];
+        if left > 0 {
+            let kept = &strides(&[[1.0; STRIDE], [0.0; STRIDE]].as_flattened()[STRIDE - left..])[0];
+            for (half, sum) in sums.iter_mut().enumerate() {
+                let Complex { re, im } = load(isa, &i[whole], &q[whole], half);
+                let kept = Singles::new(isa, kept[half]);
+                let bend = load(isa, &cos[whole], &sin[whole], half);
+                *sum = times(Complex::new(re * kept, im * kept), bend);
             }
         }
-        gather(&sum_i, &sum_q, step)
+        let (i, q, cos, sin) = (&i[..whole], &q[..whole], &cos[..whole], &sin[..whole]);
+        for at in (0..whole).rev() {
+            for (half, sum) in sums.iter_mut().enumerate() {
+                let bend = load(isa, &cos[at], &sin[at], half);
+                *sum = add_product(times(load(isa, &i[at], &q[at], half), bend), *sum, stride);
+            }
+        }
+        let numbers = Singles::new(isa, LANE_NUMBERS);
+        let first_turns = numbers.like(-turns.centred_fraction());
+        let lane_turns = first_turns.sub_product(numbers, numbers.like(turns_per_sample));
+        let total = times(add_product(sums[0], sums[1], step), phasor(lane_turns));
+        Complex64::new(total.re.sum().into(), total.im.sum().into())
     }
 }
 
-/// Joins the lanes. Inlined, it would make the compiler interleave I and Q in the loop above.
-#[inline(never)]
-fn gather(sum_i: &[f32; LANES], sum_q: &[f32; LANES], step: Complex64) -> Complex64 {
-    let lanes = sum_i.iter().zip(sum_q).rev();
-    lanes.fold(Complex64::ZERO, |sum, (&i, &q)| sum * step + Complex64::new(i.into(), q.into()))
+#[inline(always)]
+fn strides(values: &[f32]) -> &[Stride] {
+    values.as_chunks().0.as_chunks().0
+}
+
+#[inline(always)]
+fn load<S: Isa>(isa: S, re: &Stride, im: &Stride, half: usize) -> Complex<Singles<S>> {
+    Complex::new(Singles::new(isa, re[half]), Singles::new(isa, im[half]))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::TAU;
+
+    use soilflow_records::{SampleType, Time};
+
+    use super::*;
+    use crate::synth::Transmitter;
+
+    /// A block's sum, sample by sample in double precision.
+    fn plain_sum(recording: &Recording, track: Track, block: &Block, sweep: Sweep) -> Complex64 {
+        let [i, q] = recording.samples();
+        let first = (track.sample_at(block.chirps) - (block.samples - 1.0) / 2.0).round() as usize;
+        let terms = (first..first + block.samples as usize).map(|sample| {
+            let since = sample as f64 - track.origin_sample;
+            let part = (since / track.samples_per_chirp()).rem_euclid(1.0);
+            let turns = sweep.sign() * track.chips_per_chirp * part * (part - 1.0) / 2.0
+                + track.turns_per_sample * since;
+            Complex64::new(i[sample].into(), q[sample].into()) * Complex64::cis(-TAU * turns)
+        });
+        terms.sum()
+    }
+
+    #[test]
+    fn blocks_match_a_plain_correlation() {
+        let link = Transmitter { sample_type: SampleType::Cf32, ..Transmitter::default() };
+        let mut recording = Recording::default();
+        recording.decode(&link.capture("node".into(), Time(0), [0.0; 3], 0), 2.0).unwrap();
+        for (chips_per_chirp, samples_per_chip) in [(128.0, 1.0), (512.0, 2.0), (1024.0, 8.192)] {
+            let (origin_sample, turns_per_sample) = (100.3, 0.037);
+            let track =
+                Track { chips_per_chirp, origin_sample, samples_per_chip, turns_per_sample };
+            let dechirper = Dechirper::new(track);
+            for (chirp, sweep) in [(-1, Sweep::Up), (0, Sweep::Down), (1, Sweep::Up)] {
+                let chosen = dechirper.chirp(&recording, chirp, sweep, 0.0);
+                let portable =
+                    dechirper.blocks(pulp::Scalar256b, &recording, chirp as f64, sweep, 0.0);
+                for block in chosen.iter().chain(&portable) {
+                    let error = block.sum - plain_sum(&recording, track, block, sweep);
+                    assert!(error.norm() <= 1e-5 * block.samples, "{chips_per_chirp} {chirp}");
+                }
+                assert!(chosen.iter().any(|block| block.sum.norm() > 0.1));
+            }
+        }
+    }
 }

@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use rustfft::num_complex::Complex64;
 
 use super::cholesky::{Cholesky, dot};
-use super::dechirp::{BLOCKS_PER_CHIRP, Block, Slip, phasor};
+use super::phasor::phasor;
+use super::track::{BLOCKS_PER_CHIRP, Block, Slip};
 
 /// The standard deviation of the clock offset between two crystals.
 pub(super) const CLOCK_SIGMA: f64 = 40e-6;
@@ -49,7 +50,7 @@ pub(super) fn slip(blocks: &[Block], chips_per_chirp: f64) -> Option<Slip> {
                 }
             }
         }
-        let step = Cholesky::of(normal)?.solve(gradient);
+        let step = Cholesky::of_matrix(&normal)?.solve(gradient);
         estimate = std::array::from_fn(|i| estimate[i] + step[i]);
         if reach >= chirps.len() {
             let [turns_per_chirp, delay_chips, delay_chips_per_chirp] = estimate;
@@ -74,7 +75,9 @@ pub(super) fn noise_power(blocks: &[Block]) -> Option<f64> {
     for _ in 0..4 {
         let kept = differences().filter(|&difference| difference <= 6.0 * power);
         let (total, count) = kept.fold((0.0, 0.0), |(total, count), x| (total + x, count + 1.0));
-        power = total / count;
+        if std::mem::replace(&mut power, total / count) == power {
+            break;
+        }
     }
     (power > 0.0).then_some(power)
 }

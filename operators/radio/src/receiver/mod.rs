@@ -1,27 +1,34 @@
 //! From a recording to the phases of its antennas.
 
+mod aligned;
 mod checks;
 mod cholesky;
 mod dechirp;
 mod fit;
 mod lock;
+mod offsets;
+mod phasor;
 mod samples;
 mod search;
 mod spectrum;
 mod switching;
+mod track;
+mod wander;
 
-use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
 use soilflow_records::{Capture, Phases, real};
 
 use crate::RadioError;
+use crate::lanes::vectorised;
 use checks::Powers;
-use dechirp::{BLOCKS_PER_CHIRP, Block, Dechirper, Slip, Track, phasor};
-use samples::Samples;
+use dechirp::Dechirper;
+use fit::Fitter;
+use samples::Recording;
 use search::{Fix, Run, Search};
 use spectrum::{Analyser, Sweep};
 use switching::Scheduler;
+use track::{BLOCKS_PER_CHIRP, Block, Slip, Track, remove_slip};
 
 const SPREADING_FACTORS: RangeInclusive<u8> = 7..=12;
 /// The shortest preamble, the sync word and two down-chirps.
@@ -44,19 +51,20 @@ pub struct Receiver {
 
 #[derive(Default)]
 struct Buffers {
-    recording: Samples,
-    chips: Samples,
+    recording: Recording,
     search: Search,
     /// Whole chirps, of which the last two are the down-chirps.
     blocks: Vec<Block>,
     scheduler: Scheduler,
+    fitter: Fitter,
 }
 
 impl Receiver {
     /// Finds the preamble, and measures antennas 2, 3 and 4 against antenna 1.
     pub fn measure(&mut self, capture: &Capture) -> Result<Phases, RadioError> {
         check_parameters(capture)?;
-        let result = self.buffers.recording.decode(capture).and_then(|()| self.receive(capture));
+        let decoded = self.buffers.recording.decode(capture, samples_per_chip(capture));
+        let result = decoded.and_then(|()| self.receive(capture));
         if self.buffers.recording.len() > MOST_KEPT_SAMPLES {
             self.buffers = Buffers::default();
         }
@@ -65,11 +73,17 @@ impl Receiver {
 
     fn receive(&mut self, capture: &Capture) -> Result<Phases, RadioError> {
         let buffers = &mut self.buffers;
-        buffers.chips.decimate(&buffers.recording, samples_per_chip(capture));
         let declared = capture.spreading_factor;
         let analyser = analyser_for(&mut self.analysers, declared);
-        let is_short = (buffers.chips.len() as f64) < LEAST_CHIRPS * analyser.size() as f64;
-        buffers.search.scan(&buffers.chips, analyser);
+        let chirps = buffers.recording.chip_count() as f64 / analyser.size() as f64;
+        // With room for two packets, only the scan can tell which is the stronger.
+        if (LEAST_CHIRPS..2.0 * LEAST_CHIRPS).contains(&chirps)
+            && let Some(fix) = buffers.search.glance(&mut buffers.recording, analyser)
+            && let Ok(phases) = buffers.measure_fix(capture, 0, fix, analyser)
+        {
+            return Ok(phases);
+        }
+        buffers.search.scan(&mut buffers.recording, analyser);
 
         let mut strongest = None;
         for _ in 0..MOST_RUNS {
@@ -82,14 +96,16 @@ impl Receiver {
         let (height, error) = strongest.unwrap_or((0.0, RadioError::NoPreamble));
         if matches!(error, RadioError::NoPreamble | RadioError::Misfit | RadioError::Truncated) {
             for found in SPREADING_FACTORS.filter(|&other| other != declared) {
-                buffers.search.scan(&buffers.chips, analyser_for(&mut self.analysers, found));
+                buffers
+                    .search
+                    .scan(&mut buffers.recording, analyser_for(&mut self.analysers, found));
                 if buffers.search.next_run().is_some_and(|run| run.height > 2.0 * height.max(30.0))
                 {
                     return Err(RadioError::WrongSpreadingFactor { declared, found });
                 }
             }
         }
-        Err(if is_short { RadioError::Truncated } else { error })
+        Err(if chirps < LEAST_CHIRPS { RadioError::Truncated } else { error })
     }
 }
 
@@ -100,28 +116,33 @@ impl Buffers {
         run: Run,
         analyser: &mut Analyser,
     ) -> Result<Phases, RadioError> {
-        let result = match self.search.fixes(run, &self.chips, analyser) {
+        let fixes = self.search.fixes(run, &mut self.recording, analyser);
+        let mut measure = |fix| {
+            let fix = self.search.realign(fix, &mut self.recording, analyser);
+            self.measure_fix(capture, run.first, fix, analyser)
+        };
+        let result = match fixes {
             None => Err(RadioError::Misfit),
-            Some([near, far]) => self
-                .measure_fix(capture, run, near, analyser)
-                .or_else(|error| self.measure_fix(capture, run, far, analyser).or(Err(error))),
+            Some([near, far]) => measure(near).or_else(|error| measure(far).or(Err(error))),
         };
         match result {
-            Err(RadioError::Misfit) if run.reaches(self.chips.len() / analyser.size()) => {
+            Err(RadioError::Misfit)
+                if run.reaches(self.recording.chip_count() / analyser.size()) =>
+            {
                 Err(RadioError::Truncated)
             }
             result => result,
         }
     }
 
+    /// `first_window` is the earliest in which the preamble may have shown.
     fn measure_fix(
         &mut self,
         capture: &Capture,
-        run: Run,
+        first_window: usize,
         fix: Fix,
         analyser: &mut Analyser,
     ) -> Result<Phases, RadioError> {
-        let fix = self.search.realign(fix, &self.chips, analyser);
         let (size, ratio) = (analyser.size() as f64, samples_per_chip(capture));
         let mut track = Track {
             chips_per_chirp: size,
@@ -133,7 +154,7 @@ impl Buffers {
             return Err(RadioError::Truncated);
         }
         // Weak first antennas hide the run's start, so the blocks begin well before it.
-        let earliest = (run.first as f64 - 3.0 * capture.chirps_per_antenna.0 - 1.0).max(-0.99);
+        let earliest = (first_window as f64 - 3.0 * capture.chirps_per_antenna.0 - 1.0).max(-0.99);
         let first_chirp = (earliest - fix.down_chirp_chip / size).ceil() as isize;
         if !(-MOST_CHIRPS..-3).contains(&first_chirp) {
             return Err(RadioError::Misfit);
@@ -146,12 +167,12 @@ impl Buffers {
     /// Fills the blocks, all but the sync word's, and corrects the track until they fit it.
     fn lock(&mut self, track: &mut Track, first_chirp: isize) -> Result<(), RadioError> {
         for _ in 0..4 {
-            let dechirper = Dechirper::new(&self.recording, *track);
+            let dechirper = Dechirper::new(*track);
             self.blocks.clear();
             for chirp in first_chirp..2 {
                 self.blocks.extend(match chirp {
-                    ..-2 => dechirper.chirp(chirp, Sweep::Up, 0.0),
-                    0.. => dechirper.chirp(chirp, Sweep::Down, 0.0),
+                    ..-2 => dechirper.chirp(&self.recording, chirp, Sweep::Up, 0.0),
+                    0.. => dechirper.chirp(&self.recording, chirp, Sweep::Down, 0.0),
                     _ => [Block::default(); BLOCKS_PER_CHIRP],
                 });
             }
@@ -163,32 +184,22 @@ impl Buffers {
                 slip.delay_chips + slip.delay_chips_per_chirp * first_chirp as f64;
             let delay_chips = slip.delay_chips.abs().max(far_delay_chips.abs());
             if slip.turns_per_chirp.abs() + delay_chips < 0.75 {
-                self.turn_back(slip, -moved_turns);
+                vectorised!(|isa| remove_slip(isa, &mut self.blocks, slip, -moved_turns));
                 return Ok(());
             }
         }
         Err(RadioError::Misfit)
     }
 
-    fn turn_back(&mut self, slip: Slip, turns: f64) {
-        for block in &mut self.blocks {
-            block.sum *= phasor(-slip.radians(block) / TAU - turns);
-        }
-    }
-
     /// Fills the blocks of the two sync symbols, whatever they are.
     fn read_sync_word(&mut self, track: Track, ratio: f64, analyser: &mut Analyser) {
-        let dechirper = Dechirper::new(&self.recording, track);
+        let dechirper = Dechirper::new(track);
         let offset_bins = track.turns_per_sample * track.samples_per_chirp();
         let slots = self.blocks.rchunks_exact_mut(BLOCKS_PER_CHIRP).skip(2);
         for (chirp, slot) in [-1, -2].into_iter().zip(slots) {
             let chip = (track.sample_at(chirp as f64) + 0.5) / ratio - 0.5;
-            let bin = self.search.up_chirp_bin(chip, &self.chips, analyser) - offset_bins;
-            let [below, above] = [bin.floor(), bin.floor() + 1.0].map(|symbol| {
-                dechirper.chirp(chirp, Sweep::Up, symbol.rem_euclid(track.chips_per_chirp))
-            });
-            let is_below = fit::mean(&below).norm_sqr() > fit::mean(&above).norm_sqr();
-            slot.copy_from_slice(if is_below { &below } else { &above });
+            let bin = self.search.up_chirp_bin(chip, &mut self.recording, analyser) - offset_bins;
+            slot.copy_from_slice(&dechirper.symbol_near(&self.recording, chirp, bin));
         }
     }
 
@@ -200,7 +211,7 @@ impl Buffers {
         let dwell = capture.chirps_per_antenna.0 * BLOCKS_PER_CHIRP as f64;
         let (schedule, slip) =
             self.scheduler.find(&self.blocks, dwell).ok_or(RadioError::Misfit)?;
-        self.turn_back(slip, 0.0);
+        vectorised!(|isa| remove_slip(isa, &mut self.blocks, slip, 0.0));
         track.correct(slip);
 
         let blocks = &mut self.blocks[..];
@@ -210,7 +221,7 @@ impl Buffers {
             let is_packet = checks::has_down_chirps(blocks, turns[4].clone(), noise_power);
             return Err(if is_packet { RadioError::StartsLate } else { RadioError::Misfit });
         }
-        let estimate = fit::fit(blocks, &turns, noise_power, track.chips_per_chirp)?;
+        let estimate = self.fitter.fit(blocks, &turns, noise_power, track.chips_per_chirp)?;
         if !checks::has_down_chirps(blocks, turns[4].clone(), noise_power) {
             return Err(RadioError::Misfit);
         }

@@ -1,107 +1,217 @@
 //! A recording as floats, at its own rate and at one sample a chip.
 
+use std::ops::Range;
+
 use soilflow_records::{Capture, SampleType};
 
+use super::aligned::Aligned;
 use crate::RadioError;
+use crate::lanes::{Isa, LANES, Singles, vectorised};
 
-/// How many sums run side by side, so that the compiler can use vector instructions.
-pub(super) const LANES: usize = 8;
+/// So many zeros follow a recording, so that its last samples too can be read as whole vectors.
+pub(super) const PADDING: usize = 2 * LANES;
+/// Chips are worked out this many at a time, when the search first asks for them.
+const PAGE_CHIPS: usize = 64;
 
-/// Complex samples, with I and Q apart for the same reason.
+/// Complex samples without their DC offset. I and Q lie apart, which suits vector instructions.
 #[derive(Default)]
-pub(super) struct Samples {
-    pub i: Vec<f32>,
-    pub q: Vec<f32>,
+pub(super) struct Recording {
+    samples: [Aligned<f32>; 2],
+    samples_per_chip: f64,
+    chips: [Aligned<f32>; 2],
+    has_page: Vec<bool>,
 }
 
-impl Samples {
+impl Recording {
+    pub fn decode(&mut self, capture: &Capture, samples_per_chip: f64) -> Result<(), RadioError> {
+        let len = capture.iq.len() / capture.sample_type.bytes_per_sample();
+        let chip_count = (len as f64 / samples_per_chip) as usize;
+        self.samples_per_chip = samples_per_chip;
+        self.chips.iter_mut().for_each(|part| part.reuse(chip_count));
+        self.has_page.clear();
+        self.has_page.resize(chip_count.div_ceil(PAGE_CHIPS), false);
+        let [i, q] = self.samples.each_mut().map(|part| {
+            part.reuse(len + PADDING);
+            part[len..].fill(0.0);
+            &mut part[..len]
+        });
+        vectorised!(|_isa| decode(capture, i, q))
+    }
+
     pub fn len(&self) -> usize {
-        self.i.len()
+        self.samples[0].len().saturating_sub(PADDING)
     }
 
-    /// Reads a capture, and removes its DC offset.
-    pub fn decode(&mut self, capture: &Capture) -> Result<(), RadioError> {
-        let iq = &capture.iq;
-        match capture.sample_type {
-            SampleType::Cf32 => {
-                self.fill(iq, |bytes: [u8; 8]| {
-                    let both = u64::from_le_bytes(bytes);
-                    (f32::from_bits(both as u32), f32::from_bits((both >> 32) as u32))
-                });
-                self.normalise()?;
-            }
-            SampleType::Ci16 => self.fill(iq, |bytes: [u8; 4]| {
-                let both = i32::from_le_bytes(bytes);
-                ((both << 16 >> 16) as f32, (both >> 16) as f32)
-            }),
-            SampleType::Ci8 => self.fill(iq, |bytes: [u8; 2]| {
-                let both = i16::from_le_bytes(bytes);
-                (f32::from(both << 8 >> 8), f32::from(both >> 8))
-            }),
-            SampleType::Cu8 => self.fill(iq, |bytes: [u8; 2]| {
-                let both = u16::from_le_bytes(bytes);
-                (f32::from(both & 255), f32::from(both >> 8))
-            }),
-        }
-        for part in [&mut self.i, &mut self.q] {
-            let total: f64 = part.chunks(1024).map(|chunk| f64::from(sum(chunk))).sum();
-            let mean = (total / part.len() as f64) as f32;
-            part.iter_mut().for_each(|value| *value -= mean);
-        }
-        Ok(())
+    /// I and Q, with their padding.
+    #[inline(always)]
+    pub fn samples(&self) -> [&[f32]; 2] {
+        [&self.samples[0], &self.samples[1]]
     }
 
-    fn fill<const SIZE: usize>(&mut self, iq: &[u8], read: impl Fn([u8; SIZE]) -> (f32, f32)) {
-        let samples = iq.as_chunks::<SIZE>().0;
-        self.i.resize(samples.len(), 0.0);
-        self.q.resize(samples.len(), 0.0);
-        for ((i, q), bytes) in self.i.iter_mut().zip(&mut self.q).zip(samples) {
-            (*i, *q) = read(*bytes);
-        }
+    pub fn chip_count(&self) -> usize {
+        self.chips[0].len()
     }
 
-    /// Scales floats to at most 1, so that their powers neither overflow nor vanish.
-    fn normalise(&mut self) -> Result<(), RadioError> {
-        // As integers, magnitudes keep their order, and infinity and NaN come last.
-        let largest = |part: &[f32]| part.iter().fold(0, |top, x| x.abs().to_bits().max(top));
-        let peak = f32::from_bits(largest(&self.i).max(largest(&self.q)));
-        if !peak.is_finite() {
-            return Err(RadioError::NonFinite);
-        }
-        let scale = peak.max(f32::MIN_POSITIVE).recip();
-        self.i.iter_mut().chain(&mut self.q).for_each(|value| *value *= scale);
-        Ok(())
+    /// I and Q summed over each chip. That filter is crude, but only the search reads its output.
+    pub fn chips(&mut self, range: Range<usize>) -> [&[f32]; 2] {
+        vectorised!(|isa| self.decimate(isa, range.clone()));
+        self.chips.each_ref().map(|part| &part[range.clone()])
     }
 
-    /// Sums a recording over each chip. That filter is crude, but only the search reads its output.
-    pub fn decimate(&mut self, recording: &Samples, samples_per_chip: f64) {
-        for (chips, samples) in [(&mut self.i, &recording.i), (&mut self.q, &recording.q)] {
-            chips.clear();
-            if samples_per_chip == 2.0 {
-                chips.extend(samples.as_chunks::<2>().0.iter().map(|[a, b]| a + b));
+    #[inline(always)]
+    fn decimate<S: Isa>(&mut self, isa: S, range: Range<usize>) {
+        let (ratio, chip_count) = (self.samples_per_chip, self.chip_count());
+        for page in range.start / PAGE_CHIPS..range.end.div_ceil(PAGE_CHIPS) {
+            if std::mem::replace(&mut self.has_page[page], true) {
                 continue;
             }
-            let (mut next, mut taken) = (0, 0.0);
-            chips.extend((1..=(samples.len() as f64 / samples_per_chip) as usize).map(|chip| {
-                let end = chip as f64 * samples_per_chip;
-                let whole = (end as usize).min(samples.len());
-                let part = samples.get(whole).map_or(0.0, |x| x * (end - whole as f64) as f32);
-                let total = samples[next..whole].iter().sum::<f32>() + part - taken;
-                (next, taken) = (whole, part);
-                total
-            }));
+            let first = page * PAGE_CHIPS;
+            for (chips, samples) in self.chips.iter_mut().zip(&self.samples) {
+                let chips = &mut chips[first..chip_count.min(first + PAGE_CHIPS)];
+                match ratio {
+                    1.0 => sum_whole::<1>(samples, first, chips),
+                    2.0 => sum_whole::<2>(samples, first, chips),
+                    4.0 => sum_whole::<4>(samples, first, chips),
+                    _ => sum_parts(isa, samples, ratio, first, chips),
+                }
+            }
         }
     }
 }
 
-/// The sum of a slice, in lanes.
-pub(super) fn sum(values: &[f32]) -> f32 {
-    let (chunks, tail) = values.as_chunks::<LANES>();
-    let mut lanes = [0.0; LANES];
-    for chunk in chunks {
-        for (lane, value) in lanes.iter_mut().zip(chunk) {
-            *lane += value;
+#[inline(always)]
+fn decode(capture: &Capture, i: &mut [f32], q: &mut [f32]) -> Result<(), RadioError> {
+    let iq = &capture.iq;
+    match capture.sample_type {
+        SampleType::Cf32 => return decode_floats(iq, i, q),
+        SampleType::Ci16 => decode_integers(iq, i, q, |bytes: [u8; 4]| {
+            let both = i32::from_le_bytes(bytes);
+            (both << 16 >> 16, both >> 16)
+        }),
+        SampleType::Ci8 => decode_integers(iq, i, q, |bytes: [u8; 2]| {
+            let both = i32::from(i16::from_le_bytes(bytes));
+            (both << 24 >> 24, both >> 8)
+        }),
+        SampleType::Cu8 => decode_integers(iq, i, q, |bytes: [u8; 2]| {
+            let both = i32::from(u16::from_le_bytes(bytes));
+            (both & 255, both >> 8)
+        }),
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn decode_integers<const SIZE: usize>(
+    iq: &[u8],
+    i: &mut [f32],
+    q: &mut [f32],
+    read: impl Fn([u8; SIZE]) -> (i32, i32),
+) {
+    let samples = iq.as_chunks::<SIZE>().0;
+    let (mut mean_i, mut mean_q) = (0.0, 0.0);
+    // The sum of so many cannot overflow.
+    for chunk in samples.chunks(1 << 15) {
+        let (mut sum_i, mut sum_q) = (0_i32, 0_i32);
+        for &bytes in chunk {
+            let (i, q) = read(bytes);
+            (sum_i, sum_q) = (sum_i.wrapping_add(i), sum_q.wrapping_add(q));
+        }
+        mean_i += f64::from(sum_i) / samples.len() as f64;
+        mean_q += f64::from(sum_q) / samples.len() as f64;
+    }
+    for ((i, q), &bytes) in i.iter_mut().zip(q).zip(samples) {
+        let sample = read(bytes);
+        (*i, *q) = (sample.0 as f32 - mean_i as f32, sample.1 as f32 - mean_q as f32);
+    }
+}
+
+/// Also scales them to about 1, so that their powers neither overflow nor vanish.
+#[inline(always)]
+fn decode_floats(iq: &[u8], i: &mut [f32], q: &mut [f32]) -> Result<(), RadioError> {
+    // As integers, magnitudes keep their order, and infinity and NaN come last.
+    let mut peak_bits = 0;
+    for ((i, q), bytes) in i.iter_mut().zip(&mut *q).zip(iq.as_chunks::<8>().0) {
+        let both = u64::from_le_bytes(*bytes);
+        (*i, *q) = (f32::from_bits(both as u32), f32::from_bits((both >> 32) as u32));
+        peak_bits = peak_bits.max(i.abs().to_bits().max(q.abs().to_bits()));
+    }
+    let peak = f32::from_bits(peak_bits);
+    if !peak.is_finite() {
+        return Err(RadioError::NonFinite);
+    }
+    let scale = peak.max(f32::MIN_POSITIVE).recip();
+    for part in [i, q] {
+        let (chunks, tail) = part.as_chunks::<{ 2 * LANES }>();
+        let mut sums = [0.0; 2 * LANES];
+        for chunk in chunks {
+            for (sum, &value) in sums.iter_mut().zip(chunk) {
+                *sum += f64::from(value);
+            }
+        }
+        let total = sums.into_iter().chain(tail.iter().map(|&x| f64::from(x))).sum::<f64>();
+        let mean = (total * f64::from(scale) / part.len() as f64) as f32;
+        for value in part {
+            *value = *value * scale - mean;
         }
     }
-    lanes.iter().chain(tail).sum()
+    Ok(())
+}
+
+#[inline(always)]
+fn sum_whole<const RATIO: usize>(samples: &[f32], first_chip: usize, chips: &mut [f32]) {
+    for (chip, samples) in chips.iter_mut().zip(&samples.as_chunks::<RATIO>().0[first_chip..]) {
+        *chip = samples.iter().sum();
+    }
+}
+
+/// A sample that lies in two chips is shared between them.
+#[inline(always)]
+fn sum_parts<S: Isa>(isa: S, samples: &[f32], ratio: f64, first_chip: usize, chips: &mut [f32]) {
+    let (whole, fraction) = (ratio as usize, ratio.fract() as f32);
+    for (number, chip) in (first_chip as i64..).zip(chips) {
+        let start = number as f64 * ratio;
+        let first = start as i64;
+        let taken = (start - first as f64) as f32;
+        let samples = &samples[first as usize..][..whole + 2];
+        let (chunks, tail) = samples[..whole].as_chunks::<LANES>();
+        let beyond = taken + fraction;
+        let next = if beyond < 1.0 { beyond } else { 1.0 };
+        *chip = samples[whole] * next + samples[whole + 1] * (beyond - next) - samples[0] * taken
+            + tail.iter().sum::<f32>();
+        if !chunks.is_empty() {
+            let mut sums = Singles::all(isa, 0.0);
+            for &chunk in chunks {
+                sums = sums + Singles::new(isa, chunk);
+            }
+            *chip += sums.sum();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use soilflow_records::Time;
+
+    use super::*;
+    use crate::synth::Transmitter;
+
+    #[test]
+    fn a_chip_is_the_integral_of_the_samples_that_it_spans() {
+        let link = Transmitter { sample_type: SampleType::Cf32, ..Transmitter::default() };
+        let capture = link.capture("node".into(), Time(0), [1.0, 2.0, 3.0], 0);
+        let mut recording = Recording::default();
+        for ratio in [1.0, 1.04, 2.0, 3.0, 4.0, 8.192, 19.9] {
+            recording.decode(&capture, ratio).unwrap();
+            let range = 70..recording.chip_count();
+            let chips = recording.chips(range.clone())[1].to_vec();
+            for (number, chip) in range.zip(chips) {
+                let (from, to) = (number as f64 * ratio, (number + 1) as f64 * ratio);
+                let parts = (from as usize..=to as usize).map(|sample| {
+                    let share = to.min(sample as f64 + 1.0) - from.max(sample as f64);
+                    share * f64::from(recording.samples()[1][sample])
+                });
+                assert!((parts.sum::<f64>() - f64::from(chip)).abs() < 1e-5, "{ratio} {number}");
+            }
+        }
+    }
 }

@@ -3,7 +3,8 @@
 //! With a carrier offset of c bins and a delay of τ chips, up-chirps peak in bin c − τ and
 //! down-chirps in bin c + τ. The two together give both.
 
-use super::samples::Samples;
+use super::aligned::Aligned;
+use super::samples::Recording;
 use super::spectrum::{Analyser, Peak, Sweep, centred};
 
 /// How many windows are summed: the shortest preamble that radios send.
@@ -12,6 +13,10 @@ const SUMMED_WINDOWS: usize = 6;
 const PREAMBLE_FLOOR: f32 = 36.0;
 /// For the two down-chirps, noise has a mean of 4.
 const DOWN_CHIRP_FLOOR: f32 = 12.0;
+/// For one window, noise has a mean of 2, and reaches this in less than one bin of 10¹².
+const CLEAR_HEIGHT: f32 = 32.0;
+/// A window with this part of another's peak holds more than half a chirp.
+const WHOLE_CHIRP_SHARE: f32 = 0.3;
 
 /// Consecutive sums of windows that peak in one bin. Each is named by its first window.
 #[derive(Clone, Copy)]
@@ -36,8 +41,8 @@ pub(super) struct Fix {
 #[derive(Default)]
 pub(super) struct Search {
     /// The latest windows' spectra.
-    recent: Vec<f32>,
-    total: Vec<f32>,
+    recent: Aligned<f32>,
+    total: Aligned<f32>,
     peaks: Vec<Option<Peak>>,
 }
 
@@ -48,19 +53,59 @@ impl Run {
     }
 }
 
+impl Fix {
+    /// From the peaks in windows whose first down-chirp is the one at `start`.
+    fn of(start: isize, up_bin: f64, down_bin: f64) -> Fix {
+        Fix {
+            down_chirp_chip: start as f64 + (down_bin - up_bin) / 2.0,
+            offset_bins: (down_bin + up_bin) / 2.0,
+        }
+    }
+}
+
 impl Search {
+    /// Finds a packet from a few windows, if it is strong enough to stand out in each alone.
+    ///
+    /// Every other window is enough to meet the preamble, and one of the two down-chirps.
+    pub fn glance(&mut self, recording: &mut Recording, analyser: &mut Analyser) -> Option<Fix> {
+        let (size, chip_count) = (analyser.size(), recording.chip_count() as isize);
+        let chirp = size as isize;
+        let every_other = |from: isize, to: isize| (from..to).step_by(2 * size);
+        let mut peak = |start: isize, sweep: Sweep| self.peak(start, sweep, recording, analyser);
+
+        let (found, first) = every_other(3 * chirp, chip_count - 6 * chirp)
+            .map(|start| (start, peak(start, Sweep::Up)))
+            .find(|(_, up)| up.height > CLEAR_HEIGHT)?;
+        // An antenna switch lowers a peak and moves it, so the higher of two is the better.
+        let second = peak(found + 2 * chirp, Sweep::Up);
+        let is_same = centred(second.bin - first.bin, size).abs() < 2.0;
+        let up = if is_same && second.height > first.height { second } else { first };
+
+        let (up_bin, shift) = line_up(up.bin, size);
+        let floor = CLEAR_HEIGHT.max(WHOLE_CHIRP_SHARE * up.height);
+        let (start, down) = every_other(found + 5 * chirp + shift, chip_count - chirp / 2)
+            .map(|start| (start, peak(start, Sweep::Down)))
+            .find(|(_, down)| down.height > floor)?;
+        let mut fix = Fix::of(start, up_bin, centred(down.bin, size));
+        let before = peak(fix.down_chirp_chip.round() as isize - chirp, Sweep::Down);
+        if before.height > WHOLE_CHIRP_SHARE * down.height {
+            fix.down_chirp_chip -= size as f64;
+        }
+        Some(fix)
+    }
+
     /// Looks for up-chirps in every window of a recording.
-    pub fn scan(&mut self, chips: &Samples, analyser: &mut Analyser) {
+    pub fn scan(&mut self, recording: &mut Recording, analyser: &mut Analyser) {
         let size = analyser.size();
         self.peaks.clear();
         for (buffer, windows) in [(&mut self.recent, SUMMED_WINDOWS), (&mut self.total, 1)] {
-            buffer.clear();
-            buffer.resize(windows * size, 0.0);
+            buffer.reuse(windows * size);
+            buffer.fill(0.0);
         }
-        for window in 0..chips.len() / size {
+        for window in 0..recording.chip_count() / size {
             let slot = &mut self.recent[window % SUMMED_WINDOWS * size..][..size];
             self.total.iter_mut().zip(&*slot).for_each(|(total, old)| *total -= old);
-            analyser.analyse(chips, (window * size) as isize, Sweep::Up, slot);
+            analyser.analyse(recording, (window * size) as isize, Sweep::Up, slot);
             self.total.iter_mut().zip(&*slot).for_each(|(total, new)| *total += new);
             if window + 1 >= SUMMED_WINDOWS {
                 self.peaks.push(Peak::above(PREAMBLE_FLOOR, &self.total));
@@ -95,27 +140,25 @@ impl Search {
     pub fn fixes(
         &mut self,
         run: Run,
-        chips: &Samples,
+        recording: &mut Recording,
         analyser: &mut Analyser,
     ) -> Option<[Fix; 2]> {
         let size = analyser.size();
-        let (up_bin, shift) = (run.bin - run.bin.round(), centred(-run.bin.round(), size) as isize);
+        let (up_bin, shift) = line_up(run.bin, size);
         let first = (run.strongest + 4).max(run.last);
-        let last = (run.last + SUMMED_WINDOWS + 5).min(chips.len() / size);
+        let last = (run.last + SUMMED_WINDOWS + 5).min(recording.chip_count() / size);
         let starts = (first..=last).map(|window| (window * size) as isize + shift);
-        let (start, peak) = self.best_pair(starts, chips, analyser)?;
+        let (start, peak) = self.best_pair(starts, recording, analyser)?;
         let down_bin = centred(peak.bin, size);
-        Some([down_bin, down_bin - (size as f64).copysign(down_bin)].map(|down_bin| Fix {
-            down_chirp_chip: start as f64 + (down_bin - up_bin) / 2.0,
-            offset_bins: (down_bin + up_bin) / 2.0,
-        }))
+        let down_bins = [down_bin, down_bin - (size as f64).copysign(down_bin)];
+        Some(down_bins.map(|down_bin| Fix::of(start, up_bin, down_bin)))
     }
 
     /// Moves a fix by a whole chirp, if windows that line up with the chirps fit better there.
-    pub fn realign(&mut self, fix: Fix, chips: &Samples, analyser: &mut Analyser) -> Fix {
+    pub fn realign(&mut self, fix: Fix, recording: &mut Recording, analyser: &mut Analyser) -> Fix {
         let (size, start) = (analyser.size() as isize, fix.down_chirp_chip.round() as isize);
         let starts = (-1..3).map(|chirp| start + chirp * size);
-        let slip = self.best_pair(starts, chips, analyser).map_or(0, |(best, _)| best - start);
+        let slip = self.best_pair(starts, recording, analyser).map_or(0, |(best, _)| best - start);
         Fix { down_chirp_chip: fix.down_chirp_chip + slip as f64, ..fix }
     }
 
@@ -123,14 +166,14 @@ impl Search {
     fn best_pair(
         &mut self,
         starts: impl Iterator<Item = isize>,
-        chips: &Samples,
+        recording: &mut Recording,
         analyser: &mut Analyser,
     ) -> Option<(isize, Peak)> {
         let size = analyser.size();
         let (mut earlier, mut later) = self.recent[..2 * size].split_at_mut(size);
         let mut best: Option<(isize, Peak)> = None;
         for (count, start) in starts.enumerate() {
-            analyser.analyse(chips, start, Sweep::Down, later);
+            analyser.analyse(recording, start, Sweep::Down, later);
             if count > 0 {
                 earlier.iter_mut().zip(&*later).for_each(|(sum, power)| *sum += power);
                 let floor = best.map_or(DOWN_CHIRP_FLOOR, |(_, peak)| peak.height);
@@ -143,8 +186,31 @@ impl Search {
     }
 
     /// The bin, between bins, in which the up-chirp that starts at a chip peaks.
-    pub fn up_chirp_bin(&mut self, chip: f64, chips: &Samples, analyser: &mut Analyser) -> f64 {
-        analyser.analyse(chips, chip.round() as isize, Sweep::Up, &mut self.total);
-        Peak::above(0.0, &self.total).unwrap_or_default().bin + chip - chip.round()
+    pub fn up_chirp_bin(
+        &mut self,
+        chip: f64,
+        recording: &mut Recording,
+        analyser: &mut Analyser,
+    ) -> f64 {
+        let peak = self.peak(chip.round() as isize, Sweep::Up, recording, analyser);
+        peak.bin + chip - chip.round()
     }
+
+    /// The peak of one window.
+    fn peak(
+        &mut self,
+        start: isize,
+        sweep: Sweep,
+        recording: &mut Recording,
+        analyser: &mut Analyser,
+    ) -> Peak {
+        self.total.reuse(analyser.size());
+        analyser.analyse(recording, start, sweep, &mut self.total);
+        Peak::above(0.0, &self.total).unwrap_or_default()
+    }
+}
+
+/// Windows that are moved by so many chips have the up-chirps' peak in a bin near zero.
+fn line_up(bin: f64, size: usize) -> (f64, isize) {
+    (bin - bin.round(), centred(-bin.round(), size) as isize)
 }

@@ -7,8 +7,10 @@ use std::ops::Range;
 
 use rustfft::num_complex::Complex64;
 
-use super::dechirp::{BLOCKS_PER_CHIRP, Block, Slip, phasor};
+use super::offsets::Offsets;
+use super::track::{BLOCKS_PER_CHIRP, Block, Slip};
 use crate::RadioError;
+use crate::lanes::{Isa, Singles, vectorised};
 
 const CHIRP: isize = BLOCKS_PER_CHIRP as isize;
 /// The log likelihood by which the chosen start must beat every other.
@@ -21,8 +23,6 @@ const MODEL_ERROR: f64 = 0.02;
 const USUAL_AMPLITUDE: f64 = 0.5;
 /// Nearly all radios send eight up-chirps. That start has this head start in log likelihood.
 const USUAL_PREAMBLE: (isize, f64) = (8, 5.0);
-/// How far the carrier offset may still be out, in turns a chirp.
-const OFFSET_REACH: f64 = 0.3;
 
 /// When the antennas send, in blocks.
 #[derive(Clone, Copy)]
@@ -41,6 +41,31 @@ impl Schedule {
             (edge(turn).ceil() as usize).min(end)..end
         })
     }
+
+    /// The nearest block to the start of each turn, and then to the end of the packet.
+    #[inline(always)]
+    fn edges(self, blocks: usize) -> [usize; 6] {
+        let mut edges = [blocks; 6];
+        for (turn, edge) in (0..5).zip(&mut edges) {
+            let after = (f64::from(turn) * self.dwell + 0.5) as isize;
+            *edge = ((self.start + after).max(0) as usize).min(blocks);
+        }
+        edges
+    }
+
+    /// The schedules that have another dwell, or start up to a chirp away.
+    fn rivals(self) -> impl Iterator<Item = Schedule> {
+        let longest = (2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize;
+        let all = (CHIRP / 2..longest + 1).flat_map(move |blocks| {
+            (-2..3).map(move |halves| Schedule {
+                start: self.start + halves * CHIRP / 2,
+                dwell: blocks as f64,
+            })
+        });
+        all.filter(move |other| {
+            other.start != self.start || (other.dwell - self.dwell).abs() >= 1.0
+        })
+    }
 }
 
 /// The search for a schedule.
@@ -48,9 +73,7 @@ impl Schedule {
 pub(super) struct Scheduler {
     totals: Totals,
     /// The blocks as they were before the fit bent them.
-    rigid: Vec<Block>,
-    /// Each block's sum at the offset being tried, and the turn to the next offset.
-    trial: Vec<(Complex64, Complex64)>,
+    rigid: Offsets,
 }
 
 /// The sum and the samples of all blocks before each.
@@ -60,18 +83,28 @@ struct Totals(Vec<(Complex64, f64)>);
 impl Scheduler {
     /// The likeliest schedule that starts on a chirp, with the carrier offset that is left.
     pub fn find(&mut self, blocks: &[Block], dwell: f64) -> Option<(Schedule, Slip)> {
-        blocks.clone_into(&mut self.rigid);
-        let mut best = (0.0, None);
-        self.try_offsets(|totals, turns_per_chirp| {
-            for schedule in starts(blocks.len(), dwell) {
-                let energy = totals.explained(schedule);
-                if energy > best.0 && energy - totals.silence(schedule) > best.0 {
-                    let slip = Slip { turns_per_chirp, ..Slip::default() };
-                    best = (energy - totals.silence(schedule), Some((schedule, slip)));
+        self.rigid.keep(blocks);
+        vectorised!(|isa| self.likeliest(isa, blocks.len(), dwell))
+    }
+
+    #[inline(always)]
+    fn likeliest<S: Isa>(&mut self, isa: S, blocks: usize, dwell: f64) -> Option<(Schedule, Slip)> {
+        let (mut best, mut found) = (0.0, None);
+        for group in self.rigid.groups() {
+            let offsets = self.rigid.try_group(isa, group);
+            for schedule in starts(blocks, dwell).rev() {
+                let (energy, turns) = self.rigid.explained(isa, schedule.edges(blocks));
+                for lane in Singles::all(isa, best as f32).below(energy) {
+                    let turns = turns.map(|(energy, samples)| (energy[lane].into(), samples));
+                    let score = f64::from(energy.values()[lane]) - silence(turns);
+                    if score > best {
+                        let slip = Slip { turns_per_chirp: offsets[lane], ..Slip::default() };
+                        (best, found) = (score, Some((schedule, slip)));
+                    }
                 }
             }
-        });
-        best.1
+        }
+        found
     }
 
     /// Checks a fitted schedule against other lengths of turn, and starts between chirps.
@@ -82,17 +115,14 @@ impl Scheduler {
         noise_power: f64,
         wanders: bool,
     ) -> Result<(), RadioError> {
-        self.totals.fill(blocks.iter().map(|block| block.sum), blocks);
+        self.totals.fill(blocks);
         let energy = self.totals.explained(chosen);
         let margin = RIVAL_MARGIN * noise_power + self.totals.model_error(chosen);
-        let mut is_beaten = self.totals.best_rival(chosen) > energy + margin;
+        let mut is_beaten =
+            chosen.rivals().any(|rival| self.totals.explained(rival) > energy + margin);
         if wanders && !is_beaten {
             // A misplaced switch can pass for wander. Does another schedule do without it?
-            let (mut rigid, mut rival) = (0.0, 0.0);
-            self.try_offsets(|totals, _| {
-                rigid = totals.explained(chosen).max(rigid);
-                rival = totals.best_rival(chosen).max(rival);
-            });
+            let [rigid, rival] = vectorised!(|isa| self.most_explained(isa, blocks.len(), chosen));
             is_beaten = rival > rigid + margin.max(0.7 * (energy - rigid));
         }
         if is_beaten { Err(RadioError::WrongSwitching) } else { Ok(()) }
@@ -105,12 +135,12 @@ impl Scheduler {
         chosen: Schedule,
         noise_power: f64,
     ) -> Result<(), RadioError> {
-        self.totals.fill(blocks.iter().map(|block| block.sum), blocks);
+        self.totals.fill(blocks);
         let totals = &self.totals;
         let usual_start = blocks.len() as isize - (USUAL_PREAMBLE.0 + 4) * CHIRP;
         let score = |schedule: Schedule| {
             let favour = if schedule.start == usual_start { USUAL_PREAMBLE.1 } else { 0.0 };
-            totals.explained(schedule) - totals.silence(schedule) + favour * noise_power
+            totals.explained(schedule) - silence(totals.turns(schedule)) + favour * noise_power
         };
         let margin = START_MARGIN * noise_power + totals.model_error(chosen);
         let (floor, ceiling) = (score(chosen) - margin, totals.explained(chosen) + margin);
@@ -124,80 +154,63 @@ impl Scheduler {
         }
     }
 
-    /// Visits the rigid blocks' totals at each carrier offset, in turns a chirp.
-    fn try_offsets(&mut self, mut visit: impl FnMut(&Totals, f64)) {
-        // A step turns the packet by a quarter turn from end to end.
-        let step = 0.25 * BLOCKS_PER_CHIRP as f64 / self.rigid.len() as f64;
-        let steps = (OFFSET_REACH / step).ceil() as i32;
-        self.trial.clear();
-        self.trial.extend(self.rigid.iter().map(|block| {
-            let turn = phasor(-step * block.chirps);
-            (block.sum * turn.conj().powu(steps as u32), turn)
-        }));
-        for offset in -steps..=steps {
-            self.totals.fill(self.trial.iter().map(|trial| trial.0), &self.rigid);
-            visit(&self.totals, f64::from(offset) * step);
-            self.trial.iter_mut().for_each(|(sum, turn)| *sum *= *turn);
+    /// The most of the rigid blocks that a schedule explains at any offset, and that a rival does.
+    #[inline(always)]
+    fn most_explained<S: Isa>(&mut self, isa: S, blocks: usize, chosen: Schedule) -> [f64; 2] {
+        let [mut own, mut others] = [Singles::all(isa, 0.0); 2];
+        for group in self.rigid.groups() {
+            self.rigid.try_group(isa, group);
+            own = own.max(self.rigid.explained(isa, chosen.edges(blocks)).0);
+            for rival in chosen.rivals() {
+                others = others.max(self.rigid.explained(isa, rival.edges(blocks)).0);
+            }
         }
+        [own.largest().into(), others.largest().into()]
     }
 }
 
 impl Totals {
-    fn fill(&mut self, sums: impl Iterator<Item = Complex64>, blocks: &[Block]) {
+    fn fill(&mut self, blocks: &[Block]) {
         let mut total = (Complex64::ZERO, 0.0);
         self.0.clear();
         self.0.push(total);
-        self.0.extend(sums.zip(blocks).map(|(sum, block)| {
-            total = (total.0 + sum, total.1 + block.samples);
+        self.0.extend(blocks.iter().map(move |block| {
+            total = (total.0 + block.sum, total.1 + block.samples);
             total
         }));
     }
 
     /// The energy of each turn's mean, and its samples.
+    #[inline(always)]
     fn turns(&self, schedule: Schedule) -> [(f64, f64); 5] {
-        let end = self.0.len() - 1;
-        let edge = |turn: u8| schedule.start as f64 + f64::from(turn) * schedule.dwell + 0.5;
-        let mut from = self.0[(edge(0) as usize).min(end)];
-        [1, 2, 3, 4, 5].map(|turn| {
-            let to = self.0[if turn < 5 { (edge(turn) as usize).min(end) } else { end }];
-            let (sum, samples) = (to.0 - from.0, to.1 - from.1);
-            from = to;
-            (sum.norm_sqr() / samples.max(1.0), samples)
-        })
+        let edges = schedule.edges(self.0.len() - 1);
+        let mut turns = [(0.0, 0.0); 5];
+        for (turn, out) in turns.iter_mut().enumerate() {
+            let (from, to) = (self.0[edges[turn]], self.0[edges[turn + 1]]);
+            let samples = to.1 - from.1;
+            *out = ((to.0 - from.0).norm_sqr() / samples.max(1.0), samples);
+        }
+        turns
     }
 
+    #[inline(always)]
     fn explained(&self, schedule: Schedule) -> f64 {
         self.turns(schedule).iter().map(|turn| turn.0).sum()
-    }
-
-    /// The energy that a schedule loses if its antennas must have a usual amplitude.
-    ///
-    /// Without it, a start that is whole turns too early would fit as well as the true one.
-    fn silence(&self, schedule: Schedule) -> f64 {
-        let [antennas @ .., rest] = self.turns(schedule);
-        let usual_power = USUAL_AMPLITUDE.powi(2) * rest.0 / rest.1.max(1.0);
-        let lack = |(energy, samples): (f64, f64)| (usual_power * samples).sqrt() - energy.sqrt();
-        antennas.map(|turn| lack(turn).max(0.0).powi(2)).iter().sum()
     }
 
     fn model_error(&self, schedule: Schedule) -> f64 {
         let chirps = (self.0.len() as isize - schedule.start) as f64 / CHIRP as f64;
         MODEL_ERROR * self.explained(schedule) / chirps
     }
+}
 
-    /// The most that a schedule explains which has another dwell, or starts up to a chirp away.
-    fn best_rival(&self, chosen: Schedule) -> f64 {
-        let longest = (2.0 * chosen.dwell).max(3.0 * CHIRP as f64) as isize;
-        let mut best = 0.0;
-        for start in (-2..=2).map(|halves| chosen.start + halves * CHIRP / 2) {
-            for dwell in (CHIRP / 2..=longest).map(|blocks| blocks as f64) {
-                if start != chosen.start || (dwell - chosen.dwell).abs() >= 1.0 {
-                    best = self.explained(Schedule { start, dwell }).max(best);
-                }
-            }
-        }
-        best
-    }
+/// The energy that a schedule's turns lose if its antennas must have a usual amplitude.
+///
+/// Without it, a start that is whole turns too early would fit as well as the true one.
+fn silence([antennas @ .., rest]: [(f64, f64); 5]) -> f64 {
+    let usual_power = USUAL_AMPLITUDE.powi(2) * rest.0 / rest.1.max(1.0);
+    let weak = antennas.into_iter().filter(|&(energy, samples)| energy < usual_power * samples);
+    weak.map(|(energy, samples)| ((usual_power * samples).sqrt() - energy.sqrt()).powi(2)).sum()
 }
 
 /// Whether a preamble that starts at this block starts before the recording.
@@ -209,8 +222,8 @@ pub(super) fn misses_start(blocks: &[Block], start: isize) -> bool {
 /// Every start on a chirp from which the switching ends before the down-chirps.
 ///
 /// Starts before the first block are among them, so that a late recording is seen to be late.
-fn starts(blocks: usize, dwell: f64) -> impl Iterator<Item = Schedule> {
+fn starts(blocks: usize, dwell: f64) -> impl DoubleEndedIterator<Item = Schedule> {
     let switching = (4.0 * dwell / CHIRP as f64).ceil() as isize;
     let latest = blocks as isize / CHIRP - 2 - switching.max(6);
-    (-switching..=latest).map(move |chirp| Schedule { start: chirp * CHIRP, dwell })
+    (-switching..latest + 1).map(move |chirp| Schedule { start: chirp * CHIRP, dwell })
 }
