@@ -57,8 +57,6 @@ def serve(topics: dict[str, int]) -> None:
     rd.rd_kafka_conf_set(settings, b"log_level", b"3", None, ctypes.c_size_t(0))
     client = ctypes.c_void_p(rd.rd_kafka_new(0, settings, None, ctypes.c_size_t(0)))
     cluster = ctypes.c_void_p(rd.rd_kafka_mock_cluster_new(client, 1))
-    # A consumer group would otherwise idle for 3 s before its first assignment.
-    rd.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 0)
     for name, partitions in topics.items():
         if rd.rd_kafka_mock_topic_create(cluster, name.encode(), partitions, 1):
             raise RuntimeError(f"cannot create the topic {name}")
