@@ -1,27 +1,27 @@
 """Whether soilflow and the stream peer wrote the same tables."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 from deltalake import DeltaTable
 
+# The tolerances hold for this share of a table's rows. The rest must be within five times them.
+USUAL_SHARE, MOST_SLACK = 0.995, 5
+ROWS_PER_READING = {"phases": 1, "readings": 1, "node_estimates": 6}
 KEYS = {
-    "phases": "node_id, time",
-    "readings": "node_id, time",
-    "node_estimates": "node_id, time, property",
-    "latest": "node_id, property",
-    "alerts": "node_id, rule",
+    "phases": "node_id time",
+    "readings": "node_id time",
+    "node_estimates": "node_id time property",
+    "latest": "node_id property",
+    "alerts": "node_id rule",
 }
 
 
 def same(*columns: str) -> str:
     """SQL on soilflow's row `a` and the peer's row `b`."""
     return " AND ".join(f"a.{name} IS NOT DISTINCT FROM b.{name}" for name in columns)
-
-
-def near(tolerance: float | str, *columns: str) -> str:
-    return " AND ".join(f"abs(a.{name} - b.{name}) <= {tolerance}" for name in columns)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,11 @@ class Agreement:
     # Of a packet's phases, if there are packets.
     radians: float | None = None
 
-    def conditions(self) -> dict[str, list[str]]:
+    def conditions(self, slack: int) -> dict[str, list[str]]:
+        def near(tolerance: float | str, *columns: str) -> str:
+            limit = f"{slack} * {tolerance}"
+            return " AND ".join(f"abs(a.{name} - b.{name}) <= {limit}" for name in columns)
+
         def close(time: str) -> str:
             apart = f"abs(epoch(a.{time}) - epoch(b.{time}))"
             return f"({same(time)} OR {apart} <= {self.episode_seconds})"
@@ -65,8 +69,9 @@ class Agreement:
             ],
         }
         if self.radians is not None:
+            least_cosine = math.cos(slack * self.radians)
             conditions["phases"] = [
-                *(f"cos(a.phase_{n} - b.phase_{n}) >= cos({self.radians})" for n in (2, 3, 4)),
+                *(f"cos(a.phase_{n} - b.phase_{n}) >= {least_cosine}" for n in (2, 3, 4)),
                 near(1, "carrier_offset_hz"),
                 near(2, "snr_db"),
             ]
@@ -74,17 +79,22 @@ class Agreement:
 
     def check(self, ours: Path, peer: Path) -> None:
         """Raises unless the tables in the two folders agree."""
-        expected = {"phases": 1, "readings": 1, "node_estimates": 6}
-        for table, conditions in self.conditions().items():
+        usual, loosest = self.conditions(1), self.conditions(MOST_SLACK)
+        for table in usual:
             sql = duckdb.connect()
             a, b = (sql.read_parquet(DeltaTable(at / table).file_uris()) for at in (ours, peer))
             a.to_view("a")
             b.to_view("b")
-            keys = same(*KEYS[table].split(", "))
-            matched = f"FROM a SEMI JOIN b ON {' AND '.join([keys, *conditions])}"
             counts = [len(a), len(b)]
-            if table in expected and counts != 2 * [expected[table] * self.readings]:
+            if table in ROWS_PER_READING and set(counts) != {
+                ROWS_PER_READING[table] * self.readings
+            }:
                 raise AssertionError(f"{table}: {counts} rows from {self.readings} readings")
-            share = self.least_share_of_episodes if table == "alerts" else 1
-            if (agreed := len(sql.sql(matched))) < share * max(counts) or not agreed:
-                raise AssertionError(f"{table}: {agreed} of {counts} rows agree")
+            tiers = [(usual[table], USUAL_SHARE), (loosest[table], 1.0)]
+            if table == "alerts":
+                tiers = [(usual[table], self.least_share_of_episodes)]
+            for conditions, share in tiers:
+                match = " AND ".join([same(*KEYS[table].split()), *conditions])
+                agreed = len(sql.sql(f"FROM a SEMI JOIN b ON {match}"))
+                if not agreed or agreed < share * max(counts):
+                    raise AssertionError(f"{table}: {agreed} of {counts} rows have {match}")

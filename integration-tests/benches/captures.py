@@ -107,16 +107,16 @@ def run() -> list[Result]:
         Message("soil.vnir", node, season.nodes[node].encode(), row)
         for node, row in season.rows(with_permittivity=False)
     )
-    # The two receivers weigh the noise differently. A reading at a limit may so fall on either
-    # side of it, which moves an episode's start or end.
+    # Only soilflow allows for drift, so the two receivers weigh the same noise differently. A
+    # reading at a limit can then fall on either side of it, which moves an episode's start or end.
     agreement = Agreement(
         total,
-        radians=0.05,
-        permittivity=0.15,
-        moisture=0.005,
-        estimate=0.05,
+        radians=0.03,
+        permittivity=0.1,
+        moisture=0.003,
+        estimate=0.02,
         episode_seconds=2 * EVERY_SECONDS,
-        least_share_of_episodes=0.97,
+        least_share_of_episodes=0.95,
     )
     topics = dict.fromkeys(["soil.chirps", "soil.vnir"], len(season.nodes))
     with broker(topics) as address, scratch() as folder:

@@ -9,7 +9,7 @@ from stream import Race, Stream
 NODES = 1000
 READINGS = 500
 EVERY_SECONDS = 900
-# The fewest that hold all rows within the broker's limit, rounded up to a power of two.
+# Enough to hold all rows within the broker's limit.
 PARTITIONS = 32
 WORK = "VNIR rows through 3CL and alerts to tables"
 

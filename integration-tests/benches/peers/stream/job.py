@@ -51,7 +51,7 @@ class Settings:
     def consumer(self) -> dict[str, Any]:
         return {
             "fetch.wait.max.ms": 10,
-            "fetch.queue.backoff.ms": 5,
+            "fetch.queue.backoff.ms": 25,
             "fetch.max.bytes": 16 * 2**20,
             "queued.max.messages.kbytes": 32 * 2**10,
         }
@@ -188,7 +188,7 @@ class Job:
         self.lone_rows = np.delete(self.lone_rows, partners[is_paired])
         rows["time"] = chirps["time"]
         rows["permittivity"], rows["sigma"] = permittivities(chirps, self.model, rows["volts"])
-        return rows
+        return np.asarray(rows)
 
     def estimate(self, rows: Array) -> None:
         if not len(rows):

@@ -7,6 +7,7 @@ corrected data, makes no reading of a chirp that lacks a row or of a row that la
 and a chirp, fits no drift or orientation, refuses no capture, and forecasts nothing.
 """
 
+import gc
 import importlib
 import json
 import multiprocessing
@@ -46,6 +47,8 @@ def main() -> None:
     )
     threadpool_limits(1)
     warm(settings)
+    # The collector would otherwise walk the libraries' objects again and again.
+    gc.freeze()
 
     # Forked processes share the pages of the libraries and kernels that are loaded by now.
     fork = multiprocessing.get_context("fork")

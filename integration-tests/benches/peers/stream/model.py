@@ -11,8 +11,8 @@ Array = NDArray[Any]
 SIGNATURE = b"soilflow node model\x01"
 CEILINGS = np.array([1.0, 1e6, 1e6, 1e6, 1e6, 1e6])
 WATER_BAND = 4
-# So many rows of a hidden layer stay in the processor's cache.
-CHUNK_ROWS = 512
+# So many rows stay in the processor's cache, and take OpenBLAS's path for small matrices.
+CHUNK_ROWS = 120
 
 # The file is in postcard's format, in which the count of 256 units takes two bytes.
 UNIT = np.dtype([("incoming", "<f4", 9), ("outgoing", "<f4", 32)])

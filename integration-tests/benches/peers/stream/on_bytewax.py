@@ -48,7 +48,7 @@ class Reader(StatefulSourcePartition[tuple[str, Batch], Offsets]):
 
 
 class Source(FixedPartitionedSource[tuple[str, Batch], Offsets]):
-    """One consumer a process. Bytewax's own source opens one a partition, and wraps each message."""
+    """One consumer a process. Bytewax's own opens one a partition, and wraps each message."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -96,11 +96,11 @@ def run(job: Job) -> None:
     store = job.settings.folder / f"recovery-{job.shard}"
     store.mkdir()
     if job.shard == 0:
-        init_db_dir(store, 1)
-    cli_main(
+        init_db_dir(store, 1)  # type: ignore[no-untyped-call]
+    cli_main(  # type: ignore[no-untyped-call]
         flow,
         process_id=job.shard,
         addresses=job.settings.addresses,
         epoch_interval=timedelta(seconds=COMMIT_SECONDS),
-        recovery_config=RecoveryConfig(store),
+        recovery_config=RecoveryConfig(store),  # type: ignore[no-untyped-call]
     )

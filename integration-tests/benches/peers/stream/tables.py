@@ -15,7 +15,8 @@ COLUMNS = {
     "flags trusted method soil_temperature",
     "node_estimates": "node_id time property value low high unit validated model_id",
     "alerts": "rule subject started_at resolved_at fired_at node_id depth_cm field_id property "
-    "value direction threshold basis sample_id probability area_ha low high severity alert_id shard",
+    "value direction threshold basis sample_id probability area_ha low high severity "
+    "alert_id shard",
     "latest": "node_id field_id depth_cm property time value low high unit basis method "
     "depth_from_cm shard",
 }
