@@ -61,6 +61,9 @@ static SPELLING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Reads any usual spelling.
 pub(crate) fn spelled(text: &str) -> Option<Spelled> {
+    if let Some(spelled) = iso_seconds(text) {
+        return Some(spelled);
+    }
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Some(Spelled::Instant(time.to_utc().into()));
     }
@@ -75,6 +78,30 @@ pub(crate) fn spelled(text: &str) -> Option<Spelled> {
         };
     }
     words(&text.to_lowercase().replace(['\u{a0}', '\u{202f}'], " "))
+}
+
+/// The commonest spelling, `2026-05-01 06:30:00` with or without `T` and `Z`, read directly.
+fn iso_seconds(text: &str) -> Option<Spelled> {
+    let (bytes, zone) = text.as_bytes().split_first_chunk::<19>()?;
+    let marks = [bytes[4], bytes[7], bytes[10], bytes[13], bytes[16]];
+    if !matches!(marks, [b'-', b'-', b'T' | b' ', b':', b':']) || !matches!(zone, [] | [b'Z']) {
+        return None;
+    }
+    let pair = |at: usize| {
+        let [tens, ones] = [bytes[at], bytes[at + 1]].map(|byte| byte.wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| u32::from(tens * 10 + ones))
+    };
+    let year = pair(0).filter(|century| *century > 0)? * 100 + pair(2)?;
+    let date = calendar(year, pair(5)?, pair(8)?)?;
+    let time = date.and_hms_opt(pair(11)?, pair(14)?, pair(17)?)?;
+    Some(match zone {
+        [] => Spelled::Local {
+            date: Date::Known(date),
+            since_midnight: TimeDelta::seconds(time.num_seconds_from_midnight().into()),
+            zone: String::new(),
+        },
+        _ => Spelled::Instant(time.and_utc().into()),
+    })
 }
 
 /// Seconds, or thousandths, millionths or billionths of one, told apart by their size.

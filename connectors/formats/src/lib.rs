@@ -7,6 +7,7 @@
 mod blends;
 mod columns;
 mod date;
+mod decimal;
 mod header;
 mod hyperview;
 mod input;
@@ -34,7 +35,7 @@ pub use input::{Context, Reject};
 pub use installations::installations;
 pub use lab::{Sheet, lab_sheet, property_named, property_of};
 pub use library::library;
-pub use node_rows::{Bookmark, Rows, node_rows};
+pub use node_rows::{Bookmark, RowCache, Rows, node_rows};
 pub use rates::{RateRow, rate_rows, sheet_text};
 pub use sigmf::{LARGEST_RECORDING, capture, sigmf_meta};
 pub use survey::{

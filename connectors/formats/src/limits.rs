@@ -9,7 +9,7 @@ pub(crate) const LONGEST_LINE: usize = 4 * MIB;
 const MOST_COLUMNS: usize = 16_384;
 /// The characters of a header that count, and the bytes of a JSON field's path.
 pub(crate) const LONGEST_HEADER: usize = 1_000;
-const LONGEST_NAME: usize = 256;
+pub(crate) const LONGEST_NAME: usize = 256;
 /// Of one probe.
 pub(crate) const MOST_DEPTHS: usize = 256;
 /// A frame has at most 242 bytes. The rest is about the gateways that heard it.
@@ -24,15 +24,30 @@ pub(crate) const MOST_CELLS: usize = 20_000_000;
 /// A national spectral library has 20,000 rows of 4,200 wavelengths.
 const TRAINING_FACTOR: usize = 10;
 
+/// The bytes of a header, a line or a small table whose layout is kept for later inputs.
+pub(crate) const LONGEST_REMEMBERED: usize = 4_096;
+const MOST_REMEMBERED: usize = 16;
+
+/// Adds to the end of a short list, whose oldest entry makes room.
+pub(crate) fn remember<T>(list: &mut Vec<T>, entry: T) {
+    if list.len() == MOST_REMEMBERED {
+        list.remove(0);
+    }
+    list.push(entry);
+}
+
 /// Fails where `count` is over `most`.
+#[inline]
 pub(crate) fn at_most(count: usize, most: usize, subject: &str, unit: &str) -> Result<(), String> {
     if count > most { Err(format!("{subject} is over the limit of {most} {unit}")) } else { Ok(()) }
 }
 
+#[inline]
 pub(crate) fn check_bytes(count: usize, most: usize, subject: &str) -> Result<(), String> {
     at_most(count.div_ceil(MIB), most / MIB, subject, "MiB")
 }
 
+#[inline]
 pub(crate) fn check_columns(count: usize) -> Result<(), String> {
     at_most(count, MOST_COLUMNS, "a row", "columns")
 }
@@ -45,6 +60,10 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 /// Sizes JSON up without parsing it.
 pub(crate) fn check_json(text: &str, most_values: usize) -> Result<(), String> {
     check_bytes(text.len(), LARGEST_DOCUMENT, "the JSON")?;
+    let openings = memchr::memchr2_iter(b'{', b'[', text.as_bytes());
+    if text.len() <= most_values && openings.count() <= DEEPEST_JSON {
+        return Ok(());
+    }
     let (mut depth, mut deepest, mut values) = (0_usize, 0, 0);
     let (mut in_string, mut escaped) = (false, false);
     for byte in text.bytes() {

@@ -21,6 +21,7 @@ pub(crate) struct Measure {
 
 impl Measure {
     /// The value in the stored unit, and whether anything states the unit that it came in.
+    #[inline]
     pub fn read_stated(
         &self,
         row: &[Cell],

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::decimal;
 use crate::input::{Input, quoted};
 use crate::table::Cell;
 
@@ -28,11 +29,11 @@ pub(crate) struct Marks {
 impl Marks {
     pub fn observe(&mut self, cells: &[Cell]) {
         for cell in cells.iter().filter(|cell| !cell.typed) {
-            let (digits, unit) = split_unit(cell.text.trim_start_matches(['<', '>', ' ']));
-            if unit.is_empty() && digits.contains(['.', ',']) {
-                match (value_with(digits, '.'), value_with(digits, ',')) {
-                    (Some(_), None) => self.points += 1,
-                    (None, Some(_)) => self.commas += 1,
+            let text = cell.text.trim_start_matches(['<', '>', ' ']);
+            if memchr::memchr2(b'.', b',', text.as_bytes()).is_some() {
+                match readings(text) {
+                    (Some(_), None, "") => self.points += 1,
+                    (None, Some(_), "") => self.commas += 1,
                     _ => {}
                 }
             }
@@ -70,7 +71,13 @@ impl<'a> Numbers<'a> {
         Numbers { input, decimal: input.mapping.decimal.or(shown), mixed, point_is_usual }
     }
 
+    /// Whether another reader of the same table gives the same value for every cell.
+    pub fn reads_as(&self, other: &Numbers) -> bool {
+        (self.decimal, self.mixed) == (other.decimal, other.mixed)
+    }
+
     /// The number in a cell and the unit after it, or `None` where it is missing.
+    #[inline]
     pub fn read<'c>(&self, cell: &'c Cell, size: Size) -> Result<Option<(f64, &'c str)>, String> {
         if is_missing(&cell.text, self.input) {
             return Ok(None);
@@ -100,17 +107,16 @@ impl<'a> Numbers<'a> {
     }
 
     /// The number at the start of some text and what follows it, with no regard to missing codes.
+    #[inline]
     pub fn parse<'c>(
         &self,
         text: &'c str,
         typed: bool,
         size: Size,
     ) -> Result<(f64, &'c str), String> {
-        let (digits, unit) = split_unit(text);
-        let with_comma =
-            if typed || !digits.contains(['.', ',']) { None } else { value_with(digits, ',') };
-        let value = match (value_with(digits, '.'), with_comma) {
-            (Some(point), Some(comma)) => self.choose(digits, point, comma, size)?,
+        let (with_point, with_comma, unit) = readings(text);
+        let value = match (with_point, with_comma.filter(|_| !typed)) {
+            (Some(point), Some(comma)) => self.choose(text, point, comma, size)?,
             (Some(value), None) | (None, Some(value)) => value,
             (None, None) => return Err(not_a_number(text)),
         };
@@ -121,30 +127,36 @@ impl<'a> Numbers<'a> {
     }
 
     /// Settles a number whose one mark may be a decimal mark or a thousands mark.
-    fn choose(&self, digits: &str, point: f64, comma: f64, size: Size) -> Result<f64, String> {
-        let has_point = digits.contains('.');
+    fn choose(&self, text: &str, point: f64, comma: f64, size: Size) -> Result<f64, String> {
+        let has_point = text.bytes().find(|byte| matches!(byte, b'.' | b',')) == Some(b'.');
         let (fraction, thousands) = if has_point { (point, comma) } else { (comma, point) };
         match self.decimal.map(|mark| if mark == '.' { point } else { comma }) {
             Some(value) if value == fraction || self.is_code(value) => Ok(value),
             Some(value) if size == Size::Any && !self.mixed => Ok(value),
             _ if size == Size::Small || (has_point && self.point_is_usual) => Ok(fraction),
             _ => Err(self.input.advise(
-                &format!("{} is ambiguous: it may be {fraction} or {thousands}", quoted(digits)),
+                &format!(
+                    "{} is ambiguous: it may be {fraction} or {thousands}",
+                    quoted(split_unit(text).0)
+                ),
                 "decimal = \",\"  # or \".\"",
             )),
         }
     }
 
     fn is_code(&self, value: f64) -> bool {
-        MISSING_NUMBERS.contains(&value)
+        (value < 0.0 && MISSING_NUMBERS.contains(&value))
             || self.input.mapping.missing.iter().any(|code| code.parse() == Ok(value))
     }
 }
 
 /// Whether text is a word for "no value", or one of the mapping's codes.
+#[inline]
 pub(crate) fn is_missing(text: &str, input: Input) -> bool {
-    let codes = input.mapping.missing.iter().map(String::as_str);
-    MISSING_WORDS.into_iter().chain(codes).any(|word| word.eq_ignore_ascii_case(text))
+    let is_text = |word: &str| word.eq_ignore_ascii_case(text);
+    let has_digit = text.as_bytes().last().is_some_and(u8::is_ascii_digit);
+    (!has_digit && MISSING_WORDS.into_iter().any(is_text))
+        || input.mapping.missing.iter().any(|code| is_text(code))
 }
 
 fn not_a_number(text: &str) -> String {
@@ -153,6 +165,22 @@ fn not_a_number(text: &str) -> String {
 
 fn is_group_space(letter: char) -> bool {
     matches!(letter, ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’')
+}
+
+/// What the number at the start of some text is with a decimal point, what else it is with a
+/// decimal comma, and the text after it.
+#[inline]
+fn readings(text: &str) -> (Option<f64>, Option<f64>, &str) {
+    match decimal::plain(text) {
+        Some((with_point, with_comma)) => (Some(with_point), with_comma, ""),
+        None => readings_of_any_spelling(text),
+    }
+}
+
+fn readings_of_any_spelling(text: &str) -> (Option<f64>, Option<f64>, &str) {
+    let (digits, unit) = split_unit(text);
+    let with_comma = if digits.contains(['.', ',']) { value_with(digits, ',') } else { None };
+    (value_with(digits, '.'), with_comma, unit)
 }
 
 /// Splits `25.3 %` into `25.3` and `%`.
@@ -203,4 +231,28 @@ fn value_with(digits: &str, decimal: char) -> Option<f64> {
     }
     let value = plain.parse::<f64>().ok().filter(|value| value.is_finite())?;
     Some(if digits.starts_with(['-', '−']) { -value } else { value })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn plain_numbers_read_as_any_others_do() {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let bits = |(point, comma, _): (Option<f64>, Option<f64>, &str)| {
+            [point, comma].map(|value| value.map(f64::to_bits))
+        };
+        for _ in 0..50_000 {
+            let mut text = if random.random() { "-" } else { "" }.to_string();
+            let longest = if random.random() { 8 } else { 24 };
+            for _ in 0..random.random_range(0..longest) {
+                text.push(char::from(*b"000123456789..".choose(&mut random).unwrap()));
+            }
+            assert_eq!(bits(readings(&text)), bits(readings_of_any_spelling(&text)), "{text}");
+        }
+    }
 }

@@ -88,14 +88,19 @@ impl Dates {
         }
     }
 
-    /// The file's order: `None` where no date depends on it.
-    pub fn settle(&self, place: Place, input: Input) -> Result<Option<DateOrder>, String> {
-        let order = match (self.day_first, self.month_first) {
+    /// The order that most dates have shown.
+    pub fn order(&self) -> Option<DateOrder> {
+        match (self.day_first, self.month_first) {
             _ if self.year_may_lead => None,
             (day, month) if day > month * CLEAR_MAJORITY => Some(DateOrder::Dmy),
             (day, month) if month > day * CLEAR_MAJORITY => Some(DateOrder::Mdy),
             _ => None,
-        };
+        }
+    }
+
+    /// The file's order: `None` where no date depends on it.
+    pub fn settle(&self, place: Place, input: Input) -> Result<Option<DateOrder>, String> {
+        let order = self.order();
         match (order, &self.ambiguous) {
             (None, Some((number, text))) => Err(place.blame(*number, &ambiguous(text, input))),
             _ => Ok(order),
@@ -199,7 +204,18 @@ impl TimeColumns {
     }
 
     /// The cells, joined as one time would be written.
+    #[inline]
     fn text<'a>(&'a self, row: &'a [Cell], input: Input) -> Option<Cow<'a, str>> {
+        match (&self.date[..], &self.clock[..]) {
+            ([only], []) | ([], [only]) => {
+                let text = only.cell(row).text.as_str();
+                (!is_missing(text, input)).then_some(Cow::Borrowed(text))
+            }
+            _ => self.joined_text(row, input),
+        }
+    }
+
+    fn joined_text<'a>(&'a self, row: &'a [Cell], input: Input) -> Option<Cow<'a, str>> {
         let joined = |sources: &'a [Source], with: &str| -> Option<Cow<'a, str>> {
             let text = |source: &'a Source| {
                 Some(source.cell(row).text.as_str()).filter(|text| !is_missing(text, input))

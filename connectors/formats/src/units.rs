@@ -1,5 +1,6 @@
 //! The units of what nodes and probes measure.
 
+use crate::decimal::to_12_digits;
 use crate::header::squash;
 
 /// A kind of measured value.
@@ -34,8 +35,7 @@ impl Scale {
         if self == Scale::times(1.0) {
             return value;
         }
-        let converted = (value - self.zero) * self.factor;
-        format!("{converted:.11e}").parse().unwrap_or(converted)
+        to_12_digits((value - self.zero) * self.factor)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Rows from probes and VNIR modules, read in batches from files that may still grow.
 
+mod cache;
 pub(crate) mod plan;
 pub(crate) mod row;
 mod survey;
@@ -8,13 +9,14 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Kind, NodeRecord};
+use soilflow_settings::DateOrder;
 
-use crate::columns::Columns;
-use crate::header::Header;
 use crate::input::{Context, Input, Reject};
+use crate::number::Numbers;
 use crate::table::{Cursor, Row, Table};
 use crate::uplinks::{self, Maker};
-use plan::Plan;
+pub use cache::RowCache;
+use cache::{NodeIds, Planned, Plans, Route};
 use row::RowReader;
 use survey::Survey;
 
@@ -42,19 +44,6 @@ pub struct Bookmark {
     survey: Survey,
 }
 
-/// The plan for one list of headers, or why there is none.
-type Planned = Rc<Result<Plan, String>>;
-
-/// The next rows of an input.
-#[derive(Default)]
-struct Batch {
-    /// An uplink has no plan.
-    rows: Vec<(Row, Option<Planned>)>,
-    more: bool,
-    /// Why none of the rows that were looked at can be understood.
-    fault: Option<String>,
-}
-
 /// Reads about `limit` records of `vnir` or `probes` rows, or of LoRaWAN uplinks from probes.
 ///
 /// To go on, pass the last bookmark with the same bytes, or with lines added to them. The first
@@ -69,105 +58,161 @@ pub fn node_rows(
     limit: usize,
     context: &Context,
 ) -> Result<Rows, String> {
-    if !matches!(kind, Kind::Vnir | Kind::Probes) {
-        return Err(format!("{kind} are not rows from nodes"));
-    }
-    let input = Input::new(context, Some(kind));
-    input.mapping.check_names(kind)?;
-    let preset = Maker::preset(input.mapping.preset.as_deref())?;
-    let mut bookmark = resume.cloned().unwrap_or_default();
-    let is_first = bookmark.cursor.is_none();
-    let mut table = Table::open(bytes, bookmark.cursor.as_ref(), &plan::knows, input)?;
-    let Batch { rows: batch, more, fault } =
-        take_batch(kind, &mut table, &mut bookmark, limit, input);
-    if batch.is_empty() && context.from_topic && is_first {
-        return Err("the message holds no rows".into());
-    }
-    if let (true, Some(reason)) = (is_first, fault) {
-        return Err(reason);
-    }
-    let (numbers, place) = (table.numbers(bookmark.survey.marks), table.place());
-    let order = bookmark.survey.dates.settle(place, input)?;
-    bookmark.survey.check_moisture(place, &numbers)?;
+    RowCache::default().node_rows(kind, bytes, resume, limit, context)
+}
 
-    let mut rows = Rows { bookmark, more, ..Rows::default() };
-    for (row, planned) in &batch {
-        let faults = match (&row.cells, planned.as_deref()) {
+impl RowCache {
+    /// Gives what [`node_rows`] gives, and sooner where an earlier input was laid out like this one.
+    pub fn node_rows(
+        &mut self,
+        kind: Kind,
+        bytes: &[u8],
+        resume: Option<&Bookmark>,
+        limit: usize,
+        context: &Context,
+    ) -> Result<Rows, String> {
+        if !matches!(kind, Kind::Vnir | Kind::Probes) {
+            return Err(format!("{kind} are not rows from nodes"));
+        }
+        let input = Input::new(context, Some(kind));
+        let (Route { preset, tables, plans, .. }, node_ids) = self.open(kind, input)?;
+        let mut reader = BatchReader { kind, preset: *preset, limit, input, plans, node_ids };
+        let start = resume.and_then(|bookmark| bookmark.cursor.as_ref());
+        let mut rows = Rows { bookmark: resume.cloned().unwrap_or_default(), ..Rows::default() };
+
+        let mut table = Table::open_with(bytes, start, &plan::knows, input, Some(&mut *tables))?;
+        let Pass { assumed, fault } = reader.pass(&mut table, &mut rows);
+        let survey = &rows.bookmark.survey;
+        let (numbers, place) = (table.numbers(survey.marks), table.place());
+        let settled = match (start, &assumed, fault) {
+            (None, None, _) if context.from_topic => Err("the message holds no rows".into()),
+            (None, _, Some(reason)) => Err(reason),
+            _ => survey.dates.settle(place, input),
+        };
+        let settled = settled.and_then(|order| survey.check_moisture(place, input).map(|()| order));
+        let is_misread = settled.as_ref().is_ok_and(|order| {
+            assumed.is_some_and(|own| own.order != *order || !own.numbers.reads_as(&numbers))
+        });
+        drop(table);
+        tables.trim();
+        if is_misread {
+            // The survey is now complete, so the second pass assumes rightly.
+            rows = Rows { bookmark: rows.bookmark, ..Rows::default() };
+            reader.pass(&mut Table::open(bytes, start, &plan::knows, input)?, &mut rows);
+        }
+        settled.map(|_| rows)
+    }
+}
+
+/// How an input writes its numbers and dates.
+struct Spelling<'a> {
+    numbers: Numbers<'a>,
+    order: Option<DateOrder>,
+}
+
+/// What a pass over the next rows of an input found, besides their records.
+struct Pass<'a> {
+    /// What the survey showed at the first row, if there was one. All rows were read by it.
+    assumed: Option<Spelling<'a>>,
+    /// Why none of the rows that were looked at can be understood.
+    fault: Option<String>,
+}
+
+struct BatchReader<'a> {
+    kind: Kind,
+    preset: Option<Maker>,
+    limit: usize,
+    input: Input<'a>,
+    plans: &'a mut Plans,
+    node_ids: &'a mut NodeIds,
+}
+
+impl BatchReader<'_> {
+    /// Reads a batch into `rows`. Rows not yet surveyed are surveyed, to the very end.
+    ///
+    /// Later rows seldom change what the first has shown, so no row is held back to wait for them.
+    fn pass<'t>(&mut self, table: &mut Table<'t, '_>, rows: &mut Rows) -> Pass<'t> {
+        let limit = self.limit.max(table.parsed_rows() / MOST_PASSES).max(1);
+        let surveyed = rows.bookmark.survey.offset;
+        let numbers = table.numbers(rows.bookmark.survey.marks);
+        let mut last: Option<(Rc<[String]>, Planned)> = None;
+        let mut pass = Pass { assumed: None, fault: None };
+        let (mut records, mut full, mut is_understood) = (0, false, false);
+        while let Some(row) = table.next() {
+            let is_new = table.offset() > surveyed;
+            rows.more |= full;
+            if full && !is_new {
+                break;
+            }
+            last.take_if(|(headers, _)| !Rc::ptr_eq(headers, &row.headers));
+            let planned = (!row.is_uplink).then(|| {
+                let (_, planned) = last.get_or_insert_with(|| {
+                    let planned =
+                        self.plans.get(self.kind, &row.headers, table.is_json(), self.input);
+                    (Rc::clone(&row.headers), planned)
+                });
+                &*planned
+            });
+            // A stray JSON object costs only itself, and a header that changes midway only its own rows.
+            match planned {
+                _ if row.cells.is_err() && table.is_json() => {}
+                Some(Err(reason)) => pass.fault = pass.fault.or_else(|| Some(reason.clone())),
+                _ => is_understood = true,
+            }
+            let plan = planned.and_then(|planned| planned.as_ref().ok());
+            let survey = &mut rows.bookmark.survey;
+            if is_new {
+                survey.offset = table.offset();
+                if let (Ok(cells), Some(plan)) = (&row.cells, plan) {
+                    survey.observe(plan, row.number, cells, &numbers, table.is_workbook());
+                }
+            }
+            if !full {
+                let spelling = pass.assumed.get_or_insert_with(|| Spelling {
+                    numbers: table.numbers(survey.marks),
+                    order: survey.dates.order(),
+                });
+                let faults = self.read(&row, planned, spelling, &mut rows.records);
+                if !faults.is_empty() {
+                    rows.rejects.push(table.place().reject(row.number, faults.join("; ")));
+                }
+                records += plan.map_or(1, |plan| plan.records_per_row());
+                if let Some(cursor) = (records >= limit).then(|| table.cursor()).flatten() {
+                    (rows.bookmark.cursor, full) = (Some(cursor), true);
+                }
+            }
+            table.recycle(row);
+        }
+        if !full && pass.assumed.is_some() {
+            rows.bookmark.cursor = table.cursor();
+        }
+        pass.fault.take_if(|_| is_understood);
+        pass
+    }
+
+    /// Adds a row's records, and returns its faults. An uplink has no plan.
+    fn read(
+        &mut self,
+        row: &Row,
+        planned: Option<&Planned>,
+        Spelling { numbers, order }: &Spelling,
+        records: &mut Vec<(u64, NodeRecord)>,
+    ) -> Vec<String> {
+        let add = |record| records.push((row.number, record));
+        match (&row.cells, planned) {
             (Err(reason), _) | (_, Some(Err(reason))) => vec![reason.clone()],
             (Ok(cells), None) => {
-                let (records, faults) = uplinks::read(&cells[0].text, preset, input);
-                rows.records.extend(records.into_iter().map(|record| (row.number, record)));
+                let (own, faults) = uplinks::read(&cells[0].text, self.preset, self.input);
+                own.into_iter().for_each(add);
                 faults
             }
             (Ok(cells), Some(Ok(plan))) => {
-                let mut reader = RowReader { cells, numbers: &numbers, faults: Vec::new() };
-                match reader.records(plan, order) {
-                    Ok(records) => {
-                        rows.records.extend(records.into_iter().map(|r| (row.number, r)))
-                    }
-                    Err(reason) => reader.faults.push(reason),
+                let mut reader = RowReader { cells, numbers, faults: Vec::new() };
+                if let Err(reason) = reader.records(plan, *order, self.node_ids, add) {
+                    reader.faults.push(reason);
                 }
                 reader.faults
             }
-        };
-        if !faults.is_empty() {
-            rows.rejects.push(place.reject(row.number, faults.join("; ")));
         }
     }
-    Ok(rows)
-}
-
-/// Rows not yet surveyed are surveyed, to the very end.
-fn take_batch(
-    kind: Kind,
-    table: &mut Table,
-    bookmark: &mut Bookmark,
-    limit: usize,
-    input: Input,
-) -> Batch {
-    let limit = limit.max(table.parsed_rows() / MOST_PASSES).max(1);
-    let (surveyed, numbers) = (bookmark.survey.offset, table.numbers(bookmark.survey.marks));
-    let mut last: Option<(Rc<[String]>, Planned)> = None;
-    let (mut batch, mut records, mut full, mut is_understood) = (Batch::default(), 0, false, false);
-    while let Some(row) = table.next() {
-        let is_new = table.offset() > surveyed;
-        batch.more |= full;
-        if full && !is_new {
-            break;
-        }
-        last.take_if(|(headers, _)| !Rc::ptr_eq(headers, &row.headers));
-        let planned = (!row.is_uplink).then(|| {
-            let (_, planned) = last.get_or_insert_with(|| {
-                let headers: Vec<_> = row.headers.iter().map(|text| Header::new(text)).collect();
-                let columns = Columns { headers: &headers, input, sparse: table.is_json() };
-                (Rc::clone(&row.headers), Rc::new(Plan::new(kind, &columns)))
-            });
-            Rc::clone(planned)
-        });
-        // A stray JSON object costs only itself, and a header that changes midway only its own rows.
-        match planned.as_deref() {
-            _ if row.cells.is_err() && table.is_json() => {}
-            Some(Err(reason)) => batch.fault = batch.fault.or_else(|| Some(reason.clone())),
-            _ => is_understood = true,
-        }
-        let plan = planned.as_deref().and_then(|planned| planned.as_ref().ok());
-        if is_new {
-            bookmark.survey.offset = table.offset();
-            if let (Ok(cells), Some(plan)) = (&row.cells, plan) {
-                bookmark.survey.observe(plan, row.number, cells, &numbers, table.is_workbook());
-            }
-        }
-        if !full {
-            records += plan.map_or(1, Plan::records_per_row);
-            batch.rows.push((row, planned));
-            if let Some(cursor) = (records >= limit).then(|| table.cursor()).flatten() {
-                (bookmark.cursor, full) = (Some(cursor), true);
-            }
-        }
-    }
-    if !full && !batch.rows.is_empty() {
-        bookmark.cursor = table.cursor();
-    }
-    batch.fault.take_if(|_| is_understood);
-    batch
 }

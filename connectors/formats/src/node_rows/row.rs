@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use soilflow_records::{Measurement, NodeId, NodeRecord, Probe, Real, Vnir, real};
+use soilflow_records::{Measurement, NodeRecord, Probe, Real, Vnir, real};
 use soilflow_settings::DateOrder;
 
+use super::cache::NodeIds;
 use super::plan::{Layer, Light, Plan, Probes, VOLTS, Values};
-use crate::columns::{self};
+use crate::columns;
 use crate::instant::{FIRST_NODE_YEAR, plausible};
 use crate::measure::Measure;
 use crate::number::Numbers;
@@ -26,20 +27,22 @@ pub(crate) struct RowReader<'a> {
 }
 
 impl RowReader<'_> {
+    /// Gives each of the row's records to `add`. After an error there were none.
     pub(super) fn records(
         &mut self,
         plan: &Plan,
         order: Option<DateOrder>,
-    ) -> Result<Vec<NodeRecord>, String> {
+        node_ids: &mut NodeIds,
+        mut add: impl FnMut(NodeRecord),
+    ) -> Result<(), String> {
         let (cells, input) = (self.cells, self.numbers.input);
         let own = columns::name(plan.node_id.as_ref(), cells, input)?;
         let stand_in =
             input.context.key.or(input.mapping.constants.get("node_id").map(String::as_str));
-        let node_id: NodeId = own
+        let node_id = own
             .or(stand_in.map(str::trim))
             .filter(|id| !id.is_empty())
-            .ok_or("node_id is missing")?
-            .into();
+            .ok_or("node_id is missing")?;
         let time =
             plan.time.read(cells, order, input)?.filter(|_| !plan.time.lacks_clock(cells, input));
         let time = plausible(time.ok_or("the time is missing")?, FIRST_NODE_YEAR, input)?;
@@ -47,13 +50,15 @@ impl RowReader<'_> {
             plan.revision.as_ref().map(|source| self.numbers.revision(source.cell(cells)));
         let revision = revision.transpose()?.flatten();
 
-        let mut measurements = Vec::new();
+        let mut add = |measurement| {
+            add(NodeRecord { node_id: node_ids.get(node_id), time, revision, measurement });
+        };
         match &plan.values {
-            Values::Vnir(light) => measurements.push(Measurement::Vnir(self.light(light)?)),
+            Values::Vnir(light) => add(Measurement::Vnir(self.light(light)?)),
             Values::Probes(probes) => {
                 for layer in &probes.layers {
                     match self.probe(probes, layer) {
-                        Ok(Some(probe)) => measurements.push(Measurement::Probe(probe)),
+                        Ok(Some(probe)) => add(Measurement::Probe(probe)),
                         Ok(None) if probes.wide => {}
                         Ok(None) => self.faults.push("moisture is missing".into()),
                         Err(reason) => self.faults.push(reason),
@@ -61,9 +66,7 @@ impl RowReader<'_> {
                 }
             }
         }
-        let record =
-            |measurement| NodeRecord { node_id: node_id.clone(), time, revision, measurement };
-        Ok(measurements.into_iter().map(record).collect())
+        Ok(())
     }
 
     fn probe(&mut self, probes: &Probes, layer: &Layer) -> Result<Option<Probe>, String> {
@@ -87,11 +90,11 @@ impl RowReader<'_> {
     }
 
     fn light(&mut self, light: &Light) -> Result<Vnir, String> {
-        let (mut volts, mut absent) = (Vec::new(), Vec::new());
-        for (measure, role) in light.volts.iter().zip(VOLTS) {
+        let (mut volts, mut absent) = ([real(0.0); VOLTS.len()], Vec::new());
+        for ((measure, role), slot) in light.volts.iter().zip(&VOLTS).zip(&mut volts) {
             match measure.as_ref().map(|m| m.read(self.cells, self.numbers)).transpose()?.flatten()
             {
-                Some(value) if VOLTS_RANGE.contains(&value) => volts.push(real(value)),
+                Some(value) if VOLTS_RANGE.contains(&value) => *slot = real(value),
                 Some(value) => {
                     let problem = format!("{} = {value} is impossible in volts", role.name);
                     return Err(self
@@ -107,7 +110,7 @@ impl RowReader<'_> {
             return Err(format!("no value for {}, and no permittivity", absent.join(", ")));
         }
         let soil_temperature_c = self.within(&light.temperature, SOIL_TEMPERATURE_C, " °C")?;
-        Ok(Vnir { volts: volts.try_into().ok(), permittivity, soil_temperature_c })
+        Ok(Vnir { volts: absent.is_empty().then_some(volts), permittivity, soil_temperature_c })
     }
 
     /// A value that the record can do without, and so is dropped alone if it is impossible.

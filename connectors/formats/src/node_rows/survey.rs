@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Values};
-use crate::input::quoted;
+use crate::input::{Input, quoted};
 use crate::number::{Marks, Numbers};
 use crate::table::{Cell, Place};
 use crate::times::Dates;
@@ -77,13 +77,15 @@ impl Survey {
                 }
                 _ => continue,
             };
-            tallies.entry(moisture.label.clone()).or_default().count(number, value);
+            match tallies.get_mut(&moisture.label) {
+                Some(tally) => tally.count(number, value),
+                None => tallies.entry(moisture.label.clone()).or_default().count(number, value),
+            }
         }
     }
 
     /// Fails if moisture would be out by a factor of 100.
-    pub fn check_moisture(&self, place: Place, numbers: &Numbers) -> Result<(), String> {
-        let input = numbers.input;
+    pub fn check_moisture(&self, place: Place, input: Input) -> Result<(), String> {
         // Such values may also be centibars or raw counts, so they are not converted unasked.
         if let Some((header, tally)) = self.unitless.iter().find(|(_, tally)| tally.shows_percent())
         {

@@ -20,8 +20,6 @@ const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 const LONGEST_CELL: usize = 1 << 16;
 const OPEN_QUOTE: &str = "a quote is opened and never closed";
 
-type Record = (u64, Result<Vec<Cell>, String>);
-
 pub(super) struct Lines<'a> {
     bytes: Cow<'a, [u8]>,
     encoding: &'static Encoding,
@@ -31,6 +29,19 @@ pub(super) struct Lines<'a> {
 
 pub(super) fn is_line_end(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
+}
+
+fn line_length(bytes: &[u8]) -> usize {
+    memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
+}
+
+/// The pieces between line ends, some of which may be empty.
+pub(super) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    std::iter::from_fn(move || {
+        let (line, rest) = (!bytes.is_empty()).then(|| bytes.split_at(line_length(bytes)))?;
+        bytes = rest.get(1..).unwrap_or_default();
+        Some(line)
+    })
 }
 
 impl<'a> Lines<'a> {
@@ -46,6 +57,14 @@ impl<'a> Lines<'a> {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// How many lines there are, if all had to be converted to UTF-8 first.
+    pub fn converted_lines(&self) -> usize {
+        match &self.bytes {
+            Cow::Owned(bytes) => lines(bytes).filter(|line| !line.is_empty()).count(),
+            Cow::Borrowed(_) => 0,
+        }
     }
 
     pub fn text(&self, range: Range<usize>) -> Cow<'_, str> {
@@ -65,6 +84,31 @@ impl<'a> Lines<'a> {
         Cell { text: inner.unwrap_or(text).trim().into(), typed: false }
     }
 
+    /// Splits a line that has no quotes, into the allocations of `cells`.
+    #[inline]
+    fn split(&self, line: &[u8], separator: u8, cells: &mut Vec<Cell>) {
+        let Some(text) = str::from_utf8(line).ok().filter(|text| text.is_ascii()) else {
+            *cells = self.split_any(line, separator);
+            return;
+        };
+        let (mut start, mut count) = (0, 0);
+        while start <= line.len() {
+            let end = memchr::memchr(separator, &line[start..]).map_or(line.len(), |at| start + at);
+            if count == cells.len() {
+                cells.push(Cell::default());
+            }
+            let cell = &text[start..end];
+            let is_bare = matches!(cell.as_bytes(), [b'!'..=b'~', .., b'!'..=b'~']);
+            cells[count].set(if is_bare { cell } else { cell.trim() }, false);
+            (start, count) = (end + 1, count + 1);
+        }
+        cells.truncate(count);
+    }
+
+    fn split_any(&self, line: &[u8], separator: u8) -> Vec<Cell> {
+        line.split(|byte| *byte == separator).map(|cell| self.cell(cell)).collect()
+    }
+
     fn advance(&self, cursor: &mut Cursor, to: usize) {
         let ends_line = |at: &usize| match self.bytes[*at] {
             b'\n' => *at == 0 || self.bytes[at - 1] != b'\r',
@@ -75,38 +119,50 @@ impl<'a> Lines<'a> {
     }
 
     /// The next line that is not empty. The cursor stops before its line end.
+    #[inline]
     pub fn next_line(&self, cursor: &mut Cursor) -> Option<Range<usize>> {
         let skipped =
             self.bytes.get(cursor.offset..)?.iter().position(|byte| !is_line_end(byte))?;
         let start = cursor.offset + skipped;
         self.advance(cursor, start);
-        let length = self.bytes[start..].iter().position(is_line_end);
-        cursor.offset = length.map_or(self.bytes.len(), |length| start + length);
+        cursor.offset = start + line_length(&self.bytes[start..]);
         Some(start..cursor.offset)
     }
 
-    /// The next record and its line number. A stray quote costs only its own line.
-    pub fn next_record(&mut self, cursor: &mut Cursor, separator: u8) -> Option<Record> {
+    /// Puts the next record in `cells`, and gives its line number. A stray quote costs only its own line.
+    pub fn next_record(
+        &mut self,
+        cursor: &mut Cursor,
+        separator: u8,
+        cells: &mut Vec<Cell>,
+    ) -> Option<(u64, Result<(), String>)> {
         let line = self.next_line(cursor)?;
-        let number = cursor.lines + 1;
+        Some((cursor.lines + 1, self.record(line, cursor, separator, cells)))
+    }
+
+    fn record(
+        &mut self,
+        line: Range<usize>,
+        cursor: &mut Cursor,
+        separator: u8,
+        cells: &mut Vec<Cell>,
+    ) -> Result<(), String> {
         let bytes = &self.bytes[line.clone()];
-        if let Err(reason) = check_bytes(bytes.len(), LONGEST_LINE, "a line") {
-            return Some((number, Err(reason)));
-        }
-        let is_comment = bytes.starts_with(b"# ");
-        let mut cells: Result<Vec<Cell>, String> = if is_comment || !bytes.contains(&b'"') {
-            Ok(bytes.split(|byte| *byte == separator).map(|cell| self.cell(cell)).collect())
+        check_bytes(bytes.len(), LONGEST_LINE, "a line")?;
+        if memchr::memchr(b'"', bytes).is_none() {
+            self.split(bytes, separator, cells);
+        } else if bytes.starts_with(b"# ") {
+            *cells = self.split_any(bytes, separator);
         } else {
             let end = self.end_of_quotes(&line, separator, cursor.heading.width());
-            end.ok_or(OPEN_QUOTE.into()).and_then(|end| {
-                self.advance(cursor, end);
-                self.unquote(line.start..end, separator).map_err(|error| error.to_string())
-            })
-        };
-        if let (b' ', Ok(cells)) = (separator, &mut cells) {
+            let end = end.ok_or(OPEN_QUOTE)?;
+            self.advance(cursor, end);
+            *cells = self.unquote(line.start..end, separator).map_err(|error| error.to_string())?;
+        }
+        if separator == b' ' {
             cells.retain(|cell| !cell.text.is_empty());
         }
-        Some((number, cells.and_then(|cells| check_columns(cells.len()).map(|()| cells))))
+        check_columns(cells.len())
     }
 
     /// Where a record ends whose quoted cells may hold line ends.
@@ -142,8 +198,9 @@ impl<'a> Lines<'a> {
         Ok(cells.iter().map(|cell| self.cell(cell)).collect())
     }
 
-    /// The separator and header under which the first lines make most sense.
-    pub fn find_header(&mut self, knows: Knows, input: Input) -> Result<Cursor, String> {
+    /// The separator and header under which the first lines make most sense, and how many of
+    /// its names are known.
+    pub fn find_header(&mut self, knows: Knows, input: Input) -> Result<(Cursor, usize), String> {
         let head = &self.bytes[..self.bytes.len().min(LONGEST_CELL)];
         if head.iter().take(256).any(|byte| *byte == 0) {
             return Err(
@@ -168,9 +225,11 @@ impl<'a> Lines<'a> {
                 continue;
             }
             let (mut cursor, mut rows, mut ends) = (start(separator), Vec::new(), Vec::new());
-            while let (true, Some((number, cells))) =
-                (rows.len() < HEAD_ROWS, self.next_record(&mut cursor, separator))
+            let mut cells = Vec::new();
+            while let (true, Some((number, read))) =
+                (rows.len() < HEAD_ROWS, self.next_record(&mut cursor, separator, &mut cells))
             {
+                let cells = read.map(|()| std::mem::take(&mut cells));
                 if let Some(reason) = cells.as_ref().err().filter(|reason| *reason != OPEN_QUOTE) {
                     excess.get_or_insert_with(|| format!("line {number}: {reason}"));
                 }
@@ -193,6 +252,6 @@ impl<'a> Lines<'a> {
         {
             return Err("this is not a table: its one line names no known column".into());
         }
-        Ok(cursor)
+        Ok((cursor, rank.map_or(0, |(known, _)| known)))
     }
 }

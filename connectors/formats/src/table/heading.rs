@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Knows};
 use crate::header::{Header, squash};
 use crate::input::Input;
+use crate::limits::LONGEST_HEADER;
 use crate::number::is_missing;
 use crate::units::is_unit;
 
@@ -22,7 +24,8 @@ const DETECTION_LIMITS: &str = "lod lor loq mdl dl rl detectionlimit reportingli
 /// The header in force, with the rows that qualify it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Heading {
-    names: Vec<String>,
+    /// Shared, since every cursor has a copy.
+    names: Arc<[String]>,
     units: Vec<String>,
     methods: Vec<String>,
     /// Cells in a row of data. A separator at the end of each line makes it differ from the header.
@@ -88,9 +91,13 @@ fn count_known(row: &[Cell], knows: Knows, input: Input) -> usize {
 }
 
 /// Whether a cell starts as a number or a date does. A ratio such as 1:5 names a method.
+#[inline]
 fn is_figure(cell: &Cell) -> bool {
-    let text = cell.text.trim_start_matches(['-', '+', '<', '>', '.', ' ']);
-    text.starts_with(|letter: char| letter.is_ascii_digit()) && !text.starts_with("1:")
+    let mut text = cell.text.as_bytes();
+    while let [b'-' | b'+' | b'<' | b'>' | b'.' | b' ', rest @ ..] = text {
+        text = rest;
+    }
+    matches!(text, [b'0'..=b'9', ..]) && !text.starts_with(b"1:")
 }
 
 /// A line that announces the format.
@@ -114,7 +121,7 @@ fn texts(cells: &[Cell]) -> Vec<String> {
 
 impl Heading {
     fn new(names: &[Cell]) -> Heading {
-        Heading { names: texts(names), row_width: names.len(), ..Heading::default() }
+        Heading { names: texts(names).into(), row_width: names.len(), ..Heading::default() }
     }
 
     pub fn width(&self) -> usize {
@@ -138,8 +145,8 @@ impl Heading {
     /// Takes in a row if it is anything but data.
     pub fn absorb(&mut self, row: &[Cell], knows: Knows, input: Input) -> bool {
         // Rules and rows of dashes say as little as empty rows do.
-        let says_something =
-            |cell: &&Cell| cell.text.contains(|letter| !"-–—=_*`".contains(letter));
+        let is_rule = |letter| matches!(letter, '-' | '–' | '—' | '=' | '_' | '*' | '`');
+        let says_something = |cell: &&Cell| !cell.text.chars().all(is_rule);
         let Some(first) = row.iter().find(says_something) else { return true };
         let named = self.named();
         let repeats = named > 0
@@ -154,7 +161,11 @@ impl Heading {
             return true;
         }
         let all_words = !row.iter().any(is_figure);
-        if !self.has_data {
+        // No label has a digit outside brackets, and a row with a figure holds no units.
+        let before_brackets = first.text.bytes().take_while(|byte| !matches!(byte, b'(' | b'['));
+        let is_plainly_data =
+            || !all_words && before_brackets.take(LONGEST_HEADER).any(|byte| byte.is_ascii_digit());
+        if !self.has_data && !is_plainly_data() {
             let label = Header::new(&first.text);
             let without_label = || {
                 let blank =
@@ -188,7 +199,7 @@ impl Heading {
     }
 
     /// One cell per header. With a cell too many or too few, nobody knows which is which.
-    pub fn fit(&self, mut row: Vec<Cell>) -> Result<Vec<Cell>, String> {
+    pub fn fit(&self, row: &mut Vec<Cell>) -> Result<(), String> {
         let first =
             row.iter().map(|cell| cell.text.trim_end_matches(':')).find(|text| !text.is_empty());
         if let Some(label) =
@@ -209,7 +220,7 @@ impl Heading {
             let wanted = if found == width { self.row_width } else { width };
             return Err(format!("the row has {found} cells where {wanted} are expected"));
         }
-        row.resize(width, Cell::default());
-        Ok(row)
+        row.resize_with(width, Cell::default);
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use soilflow_records::Kind;
 
-use super::delimited::is_line_end;
+use super::delimited::{is_line_end, lines};
 use super::{Cell, Row, Syntax};
 use crate::input::Input;
 use crate::limits::{
@@ -27,22 +27,21 @@ pub(super) fn syntax(bytes: &[u8]) -> Option<Syntax> {
         let is_title = rest.first().is_some_and(u8::is_ascii_alphabetic);
         return (!is_title).then_some(Syntax::JsonDocument);
     }
-    let lines = bytes.split(is_line_end).map(<[u8]>::trim_ascii);
-    let lines: Vec<&[u8]> = lines.filter(|line| !line.is_empty()).take(3).collect();
-    let is_object = |line: &&[u8]| line.starts_with(b"{") && line.ends_with(b"}");
-    match lines.first()? {
+    let mut lines = lines(bytes).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    let is_object = |line: &[u8]| line.starts_with(b"{") && line.ends_with(b"}");
+    let first = lines.next()?;
+    match first {
         [b'{'] | [b'{', .., b'{' | b'['] => Some(Syntax::JsonDocument),
-        _ if lines.iter().any(is_object) => Some(Syntax::JsonLines),
+        _ if is_object(first) || lines.clone().take(2).any(is_object) => Some(Syntax::JsonLines),
         [b'{', .., b','] => Some(Syntax::JsonDocument),
-        [b'{', ..] if lines.len() == 1 => Some(Syntax::JsonLines),
+        [b'{', ..] if lines.next().is_none() => Some(Syntax::JsonLines),
         [b'{', ..] => Some(Syntax::JsonDocument),
         _ => None,
     }
 }
 
-/// The rows of one line. `headers` are those of the row before, and are shared if they recur.
+/// The rows of one trimmed line. `headers` are those of the row before, and are shared if they recur.
 pub(super) fn line(text: &str, number: u64, headers: &mut Rc<[String]>, input: Input) -> Vec<Row> {
-    let text = text.trim();
     if text.starts_with('#') || text.starts_with("//") {
         return Vec::new();
     }

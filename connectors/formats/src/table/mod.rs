@@ -3,11 +3,13 @@
 mod delimited;
 mod heading;
 mod json;
+mod memory;
+mod template;
 mod whole;
 mod workbook;
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -15,9 +17,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::header::Header;
 use crate::input::{Input, Reject, quoted};
+use crate::limits::remember;
 use crate::number::{Marks, Numbers};
 use delimited::Lines;
 use heading::Heading;
+pub(crate) use memory::Memory;
+use template::Template;
 pub(crate) use whole::Whole;
 
 /// One value, without padding.
@@ -26,6 +31,16 @@ pub(crate) struct Cell {
     pub text: String,
     /// The file stores it as a number, so its point is a decimal point.
     pub typed: bool,
+}
+
+impl Cell {
+    /// Replaces the value, in the same allocation.
+    #[inline]
+    fn set(&mut self, text: &str, typed: bool) {
+        self.text.clear();
+        self.text.push_str(text);
+        self.typed = typed;
+    }
 }
 
 /// One row of data.
@@ -70,7 +85,7 @@ pub(crate) struct Cursor {
 pub(crate) type Knows<'a> = &'a dyn Fn(&Header) -> bool;
 
 /// An iterator over the rows of an input.
-pub(crate) struct Table<'a> {
+pub(crate) struct Table<'a, 'm> {
     lines: Lines<'a>,
     cursor: Cursor,
     /// Parsed, and not yet handed out.
@@ -78,6 +93,7 @@ pub(crate) struct Table<'a> {
     headers: Rc<[String]>,
     knows: Knows<'a>,
     input: Input<'a>,
+    memory: Option<&'m mut Memory>,
 }
 
 /// Whether an input can be read while lines are still being added to it.
@@ -88,13 +104,24 @@ pub fn is_line_based(bytes: &[u8]) -> bool {
     !wide && !workbook::is_workbook(bytes) && json::syntax(bytes) != Some(Syntax::JsonDocument)
 }
 
-impl<'a> Table<'a> {
+impl<'a, 'm> Table<'a, 'm> {
     /// Finds the header, or goes on from a cursor.
     pub fn open(
         bytes: &'a [u8],
         resume: Option<&Cursor>,
         knows: Knows<'a>,
         input: Input<'a>,
+    ) -> Result<Self, String> {
+        Table::open_with(bytes, resume, knows, input, None)
+    }
+
+    /// The same, with the help of what earlier tables have left.
+    pub fn open_with(
+        bytes: &'a [u8],
+        resume: Option<&Cursor>,
+        knows: Knows<'a>,
+        input: Input<'a>,
+        mut memory: Option<&'m mut Memory>,
     ) -> Result<Self, String> {
         let label = input.mapping.encoding.as_deref();
         let encoding = label.map_or(Some(UTF_8), |label| Encoding::for_label(label.as_bytes()));
@@ -103,12 +130,27 @@ impl<'a> Table<'a> {
         })?;
         let mut lines = Lines::new(bytes, encoding);
         let start = |syntax| Cursor { syntax, heading: Heading::default(), offset: 0, lines: 0 };
+        let mut headers = None;
         let cursor = match resume {
             Some(cursor) => cursor.clone(),
             None if workbook::is_workbook(bytes) => start(Syntax::Workbook),
             None => match json::syntax(lines.bytes()) {
                 Some(syntax) => start(syntax),
-                None => lines.find_header(knows, input)?,
+                None => match memory.as_ref().and_then(|memory| memory.head_of(lines.bytes())) {
+                    Some((cursor, names)) => {
+                        headers = Some(names);
+                        cursor
+                    }
+                    None => {
+                        let (cursor, known) = lines.find_header(knows, input)?;
+                        if let (Some(memory), Syntax::Delimited(separator), true) =
+                            (&mut memory, cursor.syntax, known == cursor.heading.width())
+                        {
+                            memory.learn_head(lines.bytes(), separator, &cursor);
+                        }
+                        cursor
+                    }
+                },
             },
         };
         let mut ready: VecDeque<Row> = match cursor.syntax {
@@ -119,7 +161,36 @@ impl<'a> Table<'a> {
             Syntax::Delimited(_) | Syntax::JsonLines => VecDeque::new(),
         };
         ready.drain(..cursor.offset.min(ready.len()));
-        Ok(Table { lines, headers: cursor.heading.headers(), cursor, ready, knows, input })
+        let headers = headers.unwrap_or_else(|| cursor.heading.headers());
+        Ok(Table { lines, headers, cursor, ready, knows, input, memory })
+    }
+
+    /// Takes back a row, so that the next needs no allocations.
+    #[inline]
+    pub fn recycle(&mut self, row: Row) {
+        if let (Some(memory), Ok(cells)) = (&mut self.memory, row.cells) {
+            memory.spare = cells;
+        }
+    }
+
+    /// The one row of a line of JSON that fits a template. Any other line's rows go to `ready`.
+    fn read_json(&mut self, line: Range<usize>) -> Option<Row> {
+        let (text, number) = (self.lines.text(line), self.cursor.lines + 1);
+        let text = text.trim();
+        if let Some(Memory { templates, spare, .. }) = self.memory.as_deref_mut()
+            && let Some(template) = templates.iter().find(|own| own.fill(text, spare).is_some())
+        {
+            return Some(Row::new(number, &template.headers, Ok(std::mem::take(spare))));
+        }
+        let rows = json::line(text, number, &mut self.headers, self.input);
+        if let (Some(memory), [Row { headers, cells: Ok(_), is_uplink: false, .. }]) =
+            (&mut self.memory, &rows[..])
+            && let Some(template) = Template::of(text, headers)
+        {
+            remember(&mut memory.templates, template);
+        }
+        self.ready = rows.into();
+        None
     }
 
     /// The place after the last row, unless more rows of the same line are still to come.
@@ -132,9 +203,13 @@ impl<'a> Table<'a> {
         self.cursor.offset
     }
 
-    /// How many rows the input has, if it had to be parsed whole.
+    /// How many rows the input has, if it had to be parsed or converted whole.
     pub fn parsed_rows(&self) -> usize {
-        if self.is_parsed_whole() { self.cursor.offset + self.ready.len() } else { 0 }
+        if self.is_parsed_whole() {
+            self.cursor.offset + self.ready.len()
+        } else {
+            self.lines.converted_lines()
+        }
     }
 
     fn is_parsed_whole(&self) -> bool {
@@ -168,9 +243,10 @@ impl<'a> Table<'a> {
     }
 }
 
-impl Iterator for Table<'_> {
+impl Iterator for Table<'_, '_> {
     type Item = Row;
 
+    #[inline]
     fn next(&mut self) -> Option<Row> {
         while self.ready.is_empty() {
             let cursor = &mut self.cursor;
@@ -178,19 +254,20 @@ impl Iterator for Table<'_> {
                 Syntax::Workbook | Syntax::JsonDocument => return None,
                 Syntax::JsonLines => {
                     let line = self.lines.next_line(cursor)?;
-                    let text: Cow<str> = self.lines.text(line);
-                    self.ready =
-                        json::line(&text, cursor.lines + 1, &mut self.headers, self.input).into();
+                    if let Some(row) = self.read_json(line) {
+                        return Some(row);
+                    }
                 }
                 Syntax::Delimited(separator) => {
-                    let (number, cells) = self.lines.next_record(cursor, separator)?;
-                    let cells = match cells {
-                        Ok(cells) if cursor.heading.absorb(&cells, self.knows, self.input) => {
-                            self.headers = cursor.heading.headers();
-                            continue;
-                        }
-                        cells => cells.and_then(|cells| cursor.heading.fit(cells)),
-                    };
+                    let mut none = Vec::new();
+                    let cells = self.memory.as_mut().map_or(&mut none, |own| &mut own.spare);
+                    let (number, read) = self.lines.next_record(cursor, separator, cells)?;
+                    if read.is_ok() && cursor.heading.absorb(cells, self.knows, self.input) {
+                        self.headers = cursor.heading.headers();
+                        continue;
+                    }
+                    let read = read.and_then(|()| cursor.heading.fit(cells));
+                    let cells = read.map(|()| std::mem::take(cells));
                     return Some(Row::new(number, &self.headers, cells));
                 }
             }

@@ -36,7 +36,7 @@ impl Whole<'_> {
     }
 }
 
-impl<'a> Table<'a> {
+impl<'a> Table<'a, '_> {
     /// Reads every row, and lines them all up under one list of headers.
     pub fn whole(mut self) -> Result<Whole<'a>, String> {
         let (mut headers, mut rows) = (Headers::default(), Vec::new());

@@ -131,11 +131,11 @@ fn table(grid: BTreeMap<u64, Vec<Cell>>, knows: Knows, input: Input) -> (usize, 
     let head: Vec<_> = grid.values().take(HEAD_ROWS).cloned().collect();
     let Some(mut found) = heading::find(&head, knows, input) else { return (0, Vec::new()) };
     let (mut rows, mut headers) = (Vec::new(), found.heading.headers());
-    for (number, cells) in grid.into_iter().skip(found.index + 1) {
+    for (number, mut cells) in grid.into_iter().skip(found.index + 1) {
         if found.heading.absorb(&cells, knows, input) {
             headers = found.heading.headers();
         } else {
-            rows.push(Row::new(number, &headers, found.heading.fit(cells)));
+            rows.push(Row::new(number, &headers, found.heading.fit(&mut cells).map(|()| cells)));
         }
     }
     (found.known, rows)

@@ -1,5 +1,6 @@
 //! Mutated files through every decoder. `SOILFLOW_FUZZ_ROUNDS` sets how many through each.
 
+mod cache;
 mod mutate;
 
 use std::fmt::Debug;
@@ -30,13 +31,17 @@ const MAPPINGS: [&str; 7] = [
     "time_format = 'excel'",
 ];
 
+fn rounds() -> u64 {
+    std::env::var("SOILFLOW_FUZZ_ROUNDS").map_or(300, |count| count.parse().unwrap())
+}
+
 /// Gives `decode` mutations of the seeds. It must not panic, nor give a number that is not finite.
 fn fuzz<T: Debug>(
     seeds: &[&str],
     mappings: &[&str],
     decode: impl Fn(&[u8], &Context, &mut ChaCha8Rng) -> Result<T, String>,
 ) {
-    let rounds = std::env::var("SOILFLOW_FUZZ_ROUNDS").map_or(300, |count| count.parse().unwrap());
+    let rounds = rounds();
     let (mut accepted, mut finds) = (0, Vec::new());
     for round in 0..rounds {
         let mut random = ChaCha8Rng::seed_from_u64(round);
