@@ -3,7 +3,11 @@
 //! The reader joins no consumer group and commits no offsets to the broker. Its positions are
 //! stored with the records that they follow, in the journal.
 
+mod client;
+mod mark;
+mod progress;
 mod reader;
+mod received;
 mod witness;
 mod writer;
 
@@ -13,13 +17,15 @@ use anyhow::{Context, Result};
 use rdkafka::ClientConfig;
 use soilflow_settings::Kafka;
 
-pub use reader::{Partition, Polled, Position, Reader, Received};
+pub use progress::{Partition, Position};
+pub use reader::{Gap, Polled, Reader};
+pub use received::{Headers, Received};
 pub use writer::Writer;
 
 /// How long the brokers have to answer a question.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
-/// One message's content.
+/// The content of a message to send.
 #[derive(Default)]
 pub struct Message {
     /// The node that it is from.

@@ -1,84 +1,91 @@
 //! Reads every partition of some topics from given offsets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::consumer::{Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{ClientContext, Message as _, Offset, Statistics, TopicPartitionList};
-use serde::{Deserialize, Serialize};
-use soilflow_records::Digest;
 use soilflow_settings::Kafka;
 
+use crate::client::Client;
+use crate::mark::mark;
+use crate::progress::{Assigned, Partition, Position};
 use crate::witness::Witness;
-use crate::{Message, TIMEOUT};
-
-/// How many bytes of a message, from each end, tell it from another at its offset.
-const MARKED_BYTES: usize = 256;
+use crate::{Received, TIMEOUT};
 
 const MADE_ANEW: &str = "The topic was made anew or cut short: what was not read before that is lost, and it is read from its start";
 
-/// A topic, and one of its partitions.
-pub type Partition = (String, i32);
-
-/// How far a partition has been read.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Position {
-    /// The offset to read next.
-    pub next: i64,
-    /// A hash of the message before it. Another message there shows that the topic was made anew.
-    pub mark: Option<Digest>,
-}
-
 /// What reading a partition brings.
-pub enum Polled {
+pub enum Polled<'a> {
     /// The next message.
-    Message(Received),
-    /// Why messages may be missing. Reading goes on from the oldest that the broker has.
-    Gap(Partition, String),
+    Message(Received<'a>),
+    /// Reading goes on from the oldest message that the broker has.
+    Gap(Gap),
 }
 
-/// A message, and where it was.
-pub struct Received {
-    /// Its topic.
-    pub topic: String,
-    /// Its partition.
-    pub partition: i32,
-    /// Its offset.
-    pub offset: i64,
-    /// Its content.
-    pub message: Message,
+/// Why some of a partition's messages may be missing.
+pub struct Gap {
+    /// Where.
+    pub partition: Partition,
+    /// What happened.
+    pub cause: String,
 }
 
-/// The ends of the partitions, as the brokers last gave them.
+/// librdkafka's latest statistics, until they are taken. They have the ends of the partitions.
 #[derive(Default)]
-struct Ends(Mutex<BTreeMap<Partition, i64>>);
+struct Latest(Mutex<Option<Statistics>>);
 
-impl ClientContext for Ends {
+impl ClientContext for Latest {
     fn stats(&self, statistics: Statistics) {
-        let ends = statistics.topics.into_iter().flat_map(|(name, topic)| {
-            topic.partitions.into_iter().map(move |(id, at)| ((name.clone(), id), at.hi_offset))
-        });
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = ends.collect();
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(statistics);
     }
 }
 
-impl ConsumerContext for Ends {}
+impl ConsumerContext for Latest {}
+
+struct Brokers {
+    consumer: Client<Latest>,
+    unreachable: String,
+}
+
+impl Brokers {
+    fn watermarks(&self, (topic, id): &Partition) -> Result<(i64, i64)> {
+        self.consumer.fetch_watermarks(topic, *id, TIMEOUT).context(self.unreachable.clone())
+    }
+
+    fn rewind(&self, assigned: &mut Assigned, index: usize, changed: i64) -> Result<Gap> {
+        let partition = assigned.all[index].partition.clone();
+        let (low, _) = self.watermarks(&partition)?;
+        self.consumer.seek(&partition.0, partition.1, Offset::Offset(low), TIMEOUT)?;
+        assigned.move_to(index, low);
+        let cause = format!("gap: offset {changed} holds another message than it did. {MADE_ANEW}");
+        Ok(Gap { partition, cause })
+    }
+
+    /// The last offsets of a partition may be transaction markers, which never arrive.
+    fn note_end_reached(&self, assigned: &mut Assigned, id: i32) -> Result<()> {
+        let mut with_id = assigned.topics.iter().filter_map(|topic| assigned.find(topic, id));
+        if with_id.any(|index| assigned.all[index].is_behind()) {
+            for at in self.consumer.position()?.elements() {
+                let index = assigned.find(at.topic(), at.partition());
+                if let Some((index, offset)) = index.zip(at.offset().to_raw()) {
+                    assigned.reach(index, offset);
+                }
+            }
+        }
+        Ok(())
+    }
+}
 
 /// A consumer of whole topics.
 pub struct Reader {
-    consumer: BaseConsumer<Ends>,
+    brokers: Brokers,
     witness: Witness,
-    unreachable: String,
     cluster: String,
-    positions: BTreeMap<Partition, Position>,
-    /// The partitions whose last message is being read again, to check it against its mark.
-    unchecked: BTreeSet<Partition>,
-    /// The ends that partitions had when they were assigned, until reading gets there.
-    backlog: BTreeMap<Partition, i64>,
+    assigned: Assigned,
 }
 
 impl Reader {
@@ -87,9 +94,14 @@ impl Reader {
         let defaults = [
             ("group.id", "soilflow"),
             ("fetch.wait.max.ms", "100"),
-            // The default pauses a partition for a second whenever the local queue is full.
-            ("fetch.queue.backoff.ms", "10"),
-            ("queued.max.messages.kbytes", "32768"),
+            // A full queue pauses fetching for this long, and must not run dry meanwhile.
+            ("fetch.queue.backoff.ms", "5"),
+            // This also caps the size of one fetch.
+            ("queued.max.messages.kbytes", "8192"),
+            // A queued message takes some hundreds of bytes besides its own.
+            ("queued.min.messages", "10000"),
+            // Half of this passes between the first connection and the next.
+            ("reconnect.backoff.ms", "20"),
             ("statistics.interval.ms", "2000"),
         ];
         let fixed = [
@@ -98,16 +110,14 @@ impl Reader {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
         ];
+        let consumer = crate::config(kafka, &defaults, &fixed)?
+            .create_with_context(Latest::default())
+            .map_err(crate::refused)?;
         Ok(Reader {
-            consumer: crate::config(kafka, &defaults, &fixed)?
-                .create_with_context(Ends::default())
-                .map_err(crate::refused)?,
-            witness: Witness::connect(kafka)?,
-            unreachable: crate::unreachable(kafka),
+            brokers: Brokers { consumer: Client(consumer), unreachable: crate::unreachable(kafka) },
+            witness: Witness::new(kafka)?,
             cluster: String::new(),
-            positions: BTreeMap::new(),
-            unchecked: BTreeSet::new(),
-            backlog: BTreeMap::new(),
+            assigned: Assigned::default(),
         })
     }
 
@@ -119,22 +129,21 @@ impl Reader {
         &mut self,
         is_wanted: impl Fn(&Partition) -> bool,
         stored: impl Fn(&str, &Partition) -> Option<Position>,
-    ) -> Result<Vec<Polled>> {
-        let metadata =
-            self.consumer.fetch_metadata(None, TIMEOUT).context(self.unreachable.clone())?;
-        if self.positions.is_empty() {
-            self.cluster = self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default();
+    ) -> Result<Vec<Gap>> {
+        let Brokers { consumer, unreachable } = &self.brokers;
+        let metadata = consumer.fetch_metadata(None, TIMEOUT).context(unreachable.clone())?;
+        if self.assigned.all.is_empty() {
+            self.cluster = consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default();
         }
         let partitions = metadata.topics().iter().flat_map(|topic| {
             topic.partitions().iter().map(|partition| (topic.name().to_string(), partition.id()))
         });
+        let is_new = |(topic, id): &Partition| self.assigned.find(topic, *id).is_none();
+        let partitions: Vec<_> = partitions.filter(is_wanted).filter(is_new).collect();
+        let watermarks = consumer.watermarks(&partitions).context(unreachable.clone())?;
         let mut gaps = Vec::new();
         let mut new = TopicPartitionList::new();
-        for partition in partitions.filter(is_wanted) {
-            if self.positions.contains_key(&partition) {
-                continue;
-            }
-            let (low, high) = self.watermarks(&partition)?;
+        for (partition, (low, high)) in partitions.into_iter().zip(watermarks) {
             let oldest = Position { next: low, mark: None };
             let mut position = stored(&self.cluster, &partition).unwrap_or(oldest);
             let next = position.next;
@@ -148,32 +157,42 @@ impl Reader {
                         "gap: offset {next} was next, but the partition ends at {high}. {MADE_ANEW}"
                     ),
                 };
-                gaps.push(Polled::Gap(partition.clone(), cause));
+                gaps.push(Gap { partition: partition.clone(), cause });
                 position = oldest;
             }
-            let can_check = position.mark.is_some() && position.next > low;
-            let first = position.next - i64::from(can_check);
-            new.add_partition_offset(&partition.0, partition.1, Offset::Offset(first))?;
-            self.unchecked.extend(can_check.then(|| partition.clone()));
-            self.backlog.extend((first < high).then(|| (partition.clone(), high)));
-            self.positions.insert(partition, position);
+            let first = self.assigned.add(partition.clone(), position, (low, high));
+            new.add_partition(&partition.0, partition.1).set_offset(Offset::Offset(first))?;
         }
         if new.count() > 0 {
-            self.consumer.incremental_assign(&new)?;
+            consumer.incremental_assign(&new)?;
         }
         self.check_ends()?;
-        self.witness.ask(&self.positions)?;
+        self.witness.ask(&mut self.assigned)?;
         Ok(gaps)
     }
 
+    fn update_ends(&mut self) {
+        let latest = &self.brokers.consumer.context().0;
+        let statistics = latest.lock().unwrap_or_else(PoisonError::into_inner).take();
+        for (name, topic) in statistics.into_iter().flat_map(|statistics| statistics.topics) {
+            for (id, partition) in topic.partitions {
+                if let Some(index) = self.assigned.find(&name, id) {
+                    self.assigned.all[index].end = Some(partition.hi_offset);
+                }
+            }
+        }
+    }
+
     /// Kafka refuses a fetch beyond a partition's end, but some brokers let it wait.
-    fn check_ends(&self) -> Result<()> {
-        let ends = self.consumer.context().0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        for (partition, position) in &self.positions {
+    fn check_ends(&mut self) -> Result<()> {
+        self.update_ends();
+        for progress in &self.assigned.all {
+            let (partition, next) = (&progress.partition, progress.next());
+            let is_idle = progress.anchor.is_some_and(|anchor| anchor.next == next);
             // Those ends are some seconds old, so the broker has the last word.
-            if self.witness.is_idle(partition, position)
-                && ends.get(partition).is_some_and(|end| (0..position.next).contains(end))
-                && self.watermarks(partition)?.1 < position.next
+            if is_idle
+                && progress.end.is_some_and(|end| (0..next).contains(&end))
+                && self.brokers.watermarks(partition)?.1 < next
             {
                 bail!("partition {} of {} has become shorter", partition.1, partition.0);
             }
@@ -182,24 +201,12 @@ impl Reader {
     }
 
     /// The gaps in topics that were made anew between two calls of [`Reader::assign`].
-    pub fn replaced(&mut self) -> Result<Vec<Polled>> {
+    pub fn replaced(&mut self) -> Result<Vec<Gap>> {
         let mut gaps = Vec::new();
-        while let Some((partition, offset)) = self.witness.changed()? {
-            gaps.push(self.rewind(partition, offset)?);
+        while let Some((index, offset)) = self.witness.changed(&mut self.assigned)? {
+            gaps.push(self.brokers.rewind(&mut self.assigned, index, offset)?);
         }
         Ok(gaps)
-    }
-
-    fn rewind(&mut self, partition: Partition, changed: i64) -> Result<Polled> {
-        let (low, _) = self.watermarks(&partition)?;
-        self.consumer.seek(&partition.0, partition.1, Offset::Offset(low), TIMEOUT)?;
-        self.positions.insert(partition.clone(), Position { next: low, mark: None });
-        let cause = format!("gap: offset {changed} holds another message than it did. {MADE_ANEW}");
-        Ok(Polled::Gap(partition, cause))
-    }
-
-    fn watermarks(&self, (topic, id): &Partition) -> Result<(i64, i64)> {
-        self.consumer.fetch_watermarks(topic, *id, TIMEOUT).context(self.unreachable.clone())
     }
 
     /// The id of the cluster, once [`Reader::assign`] has reached it.
@@ -207,101 +214,58 @@ impl Reader {
         &self.cluster
     }
 
-    /// The next message, if one comes in time. After an error, connect again.
-    pub fn poll(&mut self, timeout: Duration) -> Result<Option<Polled>> {
-        let polled = self.consumer.poll(timeout);
-        match polled.map(|polled| polled.map(|message| (received(&message), mark(&message)))) {
-            None => Ok(None),
-            Some(Ok((received, mark))) => self.note(received, mark),
-            // The last offsets of a partition may be transaction markers, which never arrive.
-            Some(Err(KafkaError::PartitionEOF(partition))) => {
-                if self.backlog.keys().any(|(_, behind)| *behind == partition) {
-                    for at in self.consumer.position()?.elements() {
-                        let key = (at.topic().to_string(), at.partition());
-                        if at
-                            .offset()
-                            .to_raw()
-                            .zip(self.backlog.get(&key))
-                            .is_some_and(|(at, end)| at >= *end)
-                        {
-                            self.backlog.remove(&key);
-                        }
-                    }
-                }
-                Ok(None)
+    /// The topics that are being read. [`Reader::assign`] adds to the end of this list.
+    pub fn topics(&self) -> &[String] {
+        &self.assigned.topics
+    }
+
+    /// The next message, if one comes in time. `None` may come sooner. After an error, connect again.
+    pub fn poll(&mut self, timeout: Duration) -> Result<Option<Polled<'_>>> {
+        let Reader { brokers, assigned, .. } = self;
+        let message = match brokers.consumer.poll(timeout) {
+            Some(Ok(message)) => message,
+            Some(Err(KafkaError::PartitionEOF(id))) => {
+                return brokers.note_end_reached(assigned, id).map(|()| None);
             }
             // librdkafka connects again by itself.
-            Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) => {
-                Ok(None)
+            None
+            | Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) =>
+            {
+                return Ok(None);
             }
-            Some(Err(error)) => Err(error).context("cannot read from Kafka"),
+            Some(Err(error)) => return Err(error).context("cannot read from Kafka"),
+        };
+        let (partition, offset) = (message.partition(), message.offset());
+        let Some(index) = assigned.find(message.topic(), partition) else { return Ok(None) };
+        let progress = &mut assigned.all[index];
+        let is_repeat = std::mem::take(&mut progress.is_unchecked) && progress.next() == offset + 1;
+        if is_repeat && progress.position().mark != Some(mark(&message)) {
+            return brokers.rewind(assigned, index, offset).map(|gap| Some(Polled::Gap(gap)));
         }
+        let topic_index = progress.topic_index;
+        assigned.pass(index, &message);
+        let topic = &assigned.topics[topic_index];
+        let received = Received { topic, topic_index, partition, offset, message };
+        Ok((!is_repeat).then_some(Polled::Message(received)))
     }
 
-    fn note(&mut self, received: Received, mark: Digest) -> Result<Option<Polled>> {
-        let partition = (received.topic.clone(), received.partition);
-        let read = Position { next: received.offset + 1, mark: Some(mark) };
-        let known = self.positions.get(&partition).filter(|known| known.next == read.next);
-        let repeated = known.filter(|_| self.unchecked.contains(&partition)).copied();
-        self.unchecked.remove(&partition);
-        if repeated.is_some_and(|known| known.mark != read.mark) {
-            return self.rewind(partition, received.offset).map(Some);
-        }
-        self.witness.note(&partition, read);
-        if self.backlog.get(&partition).is_some_and(|end| read.next >= *end) {
-            self.backlog.remove(&partition);
-        }
-        self.positions.insert(partition, read);
-        Ok(repeated.is_none().then_some(Polled::Message(received)))
-    }
-
-    /// How far each assigned partition has been read.
-    pub fn positions(&self) -> &BTreeMap<Partition, Position> {
-        &self.positions
+    /// The position of each partition that was assigned, read or rewound since the last call.
+    pub fn take_moved(&mut self) -> Vec<(Partition, Position)> {
+        self.assigned.take_moved()
     }
 
     /// How many messages of each topic are still to be read.
-    pub fn lag(&self) -> BTreeMap<String, i64> {
-        let ends = self.consumer.context().0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut lag = BTreeMap::new();
-        for (partition, position) in &self.positions {
-            let end = ends.get(partition).max(self.backlog.get(partition)).copied().unwrap_or(0);
-            *lag.entry(partition.0.clone()).or_default() += (end - position.next).max(0);
+    pub fn lag(&mut self) -> BTreeMap<String, i64> {
+        self.update_ends();
+        let mut lags = vec![0; self.assigned.topics.len()];
+        for progress in &self.assigned.all {
+            lags[progress.topic_index] += progress.lag();
         }
-        lag
+        self.assigned.topics.iter().cloned().zip(lags).collect()
     }
 
     /// Whether all that was there when the partitions were assigned has been read.
     pub fn has_caught_up(&self) -> bool {
-        self.backlog.is_empty()
-    }
-}
-
-pub(crate) fn mark(message: &BorrowedMessage) -> Digest {
-    let value = message.payload().unwrap_or_default();
-    let ends = MARKED_BYTES.min(value.len());
-    Digest::of(&(
-        message.key(),
-        value.len(),
-        &value[..ends],
-        &value[value.len() - ends..],
-        message.timestamp().to_millis(),
-    ))
-}
-
-fn received(message: &BorrowedMessage) -> Received {
-    let header = |name: &str| message.headers()?.iter().find(|header| header.key == name)?.value;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Received {
-        topic: message.topic().to_string(),
-        partition: message.partition(),
-        offset: message.offset(),
-        message: Message {
-            key: message.key().map(text).filter(|key| !key.is_empty()),
-            value: message.payload().unwrap_or_default().to_vec(),
-            sigmf: header("sigmf").map(<[u8]>::to_vec),
-            file: header("file").map(text),
-            reference: header("reference").map(text),
-        },
+        self.assigned.has_caught_up()
     }
 }

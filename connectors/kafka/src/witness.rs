@@ -7,21 +7,24 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message as _, Offset, TopicPartitionList};
+use rdkafka::consumer::{Consumer, DefaultConsumerContext};
+use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use soilflow_settings::Kafka;
 
-use crate::reader::{Partition, Position, mark};
+use crate::client::Client;
+use crate::mark::mark;
+use crate::progress::{Assigned, Position};
 
 pub(crate) struct Witness {
-    consumer: BaseConsumer,
-    /// For each partition, the position that the next question will be about.
-    anchors: BTreeMap<Partition, Position>,
-    asked: BTreeMap<Partition, Position>,
+    config: ClientConfig,
+    /// Made for the first question, to which a short run never comes.
+    consumer: Option<Client<DefaultConsumerContext>>,
+    /// By the partition's index.
+    asked: BTreeMap<usize, Position>,
 }
 
 impl Witness {
-    pub fn connect(kafka: &Kafka) -> Result<Witness> {
+    pub fn new(kafka: &Kafka) -> Result<Witness> {
         // A broker sends one batch however low the limit is.
         let fixed = [
             ("enable.auto.commit", "false"),
@@ -31,54 +34,51 @@ impl Witness {
             ("queued.min.messages", "1"),
             ("fetch.queue.backoff.ms", "100"),
         ];
-        let config = crate::config(kafka, &[("group.id", "soilflow")], &fixed)?;
-        let consumer = config.create().map_err(crate::refused)?;
-        Ok(Witness { consumer, anchors: BTreeMap::new(), asked: BTreeMap::new() })
-    }
-
-    /// Starts to watch a partition from its first position that has a mark.
-    pub fn note(&mut self, partition: &Partition, read: Position) {
-        if !self.anchors.contains_key(partition) {
-            self.anchors.insert(partition.clone(), read);
-        }
-    }
-
-    /// Whether a partition has not been read further since the last question.
-    pub fn is_idle(&self, partition: &Partition, position: &Position) -> bool {
-        self.anchors.get(partition).is_some_and(|anchor| anchor.next == position.next)
+        let defaults = [("group.id", "soilflow"), ("queued.max.messages.kbytes", "4096")];
+        let config = crate::config(kafka, &defaults, &fixed)?;
+        Ok(Witness { config, consumer: None, asked: BTreeMap::new() })
     }
 
     /// Asks whether each partition that has been read further still has what it had before.
-    pub fn ask(&mut self, positions: &BTreeMap<Partition, Position>) -> Result<()> {
+    pub fn ask(&mut self, assigned: &mut Assigned) -> Result<()> {
         let mut wanted = TopicPartitionList::new();
-        for (partition, anchor) in &mut self.anchors {
-            let moved = positions.get(partition).filter(|now| now.next != anchor.next);
-            if let Some(now) = moved.filter(|_| !self.asked.contains_key(partition)) {
-                let offset = Offset::Offset(anchor.next - 1);
-                wanted.add_partition_offset(&partition.0, partition.1, offset)?;
-                self.asked.insert(partition.clone(), std::mem::replace(anchor, *now));
+        for (index, progress) in assigned.all.iter_mut().enumerate() {
+            let moved = progress.anchor.filter(|anchor| anchor.next != progress.next());
+            if let Some(anchor) = moved.filter(|_| !self.asked.contains_key(&index)) {
+                let (topic, id) = &progress.partition;
+                wanted.add_partition(topic, *id).set_offset(Offset::Offset(anchor.next - 1))?;
+                self.asked.insert(index, anchor);
+                progress.anchor = Some(progress.position());
             }
         }
         if wanted.count() > 0 {
-            self.consumer.incremental_assign(&wanted)?;
+            let consumer = match &mut self.consumer {
+                Some(consumer) => consumer,
+                none => none.insert(Client(self.config.create().map_err(crate::refused)?)),
+            };
+            consumer.incremental_assign(&wanted)?;
         }
         Ok(())
     }
 
-    /// A partition and offset that turned out to hold another message. This never waits.
-    pub fn changed(&mut self) -> Result<Option<(Partition, i64)>> {
-        while let Some(polled) = self.consumer.poll(Duration::ZERO) {
+    /// The index of a partition, and an offset that turned out to hold another message. This never waits.
+    pub fn changed(&mut self, assigned: &mut Assigned) -> Result<Option<(usize, i64)>> {
+        let Some(consumer) = &self.consumer else { return Ok(None) };
+        while let Some(polled) = consumer.poll(Duration::ZERO) {
             // The reader meets the same errors.
             let Ok(message) = polled else { continue };
-            let partition = (message.topic().to_string(), message.partition());
-            let Some(asked) = self.asked.remove(&partition) else { continue };
+            let index = assigned.find(message.topic(), message.partition());
+            let Some((index, asked)) = index.and_then(|index| self.asked.remove_entry(&index))
+            else {
+                continue;
+            };
             let mut answered = TopicPartitionList::new();
-            answered.add_partition(&partition.0, partition.1);
-            self.consumer.incremental_unassign(&answered)?;
+            answered.add_partition(message.topic(), message.partition());
+            consumer.incremental_unassign(&answered)?;
             // A later offset means only that retention or compaction has taken the message.
             if message.offset() < asked.next && asked.mark != Some(mark(&message)) {
-                self.anchors.remove(&partition);
-                return Ok(Some((partition, asked.next - 1)));
+                assigned.all[index].anchor = None;
+                return Ok(Some((index, asked.next - 1)));
             }
         }
         Ok(None)
