@@ -141,7 +141,7 @@ fn inspect(
             source: position.source.as_str().into(),
             delivery: Digest::of(&position.files),
         },
-        place: Place::file(main.clone()),
+        place: &|| Place::file(main.clone()),
         context: file_context(&name, settings.mapping(kind, Some(&name), None), feed.options.now()),
     };
     let mut delivery = Delivery::default();

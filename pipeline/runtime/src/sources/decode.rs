@@ -1,8 +1,9 @@
 //! From bytes to items: one decoder for each kind, shared by every source.
 
+use std::cell::Cell;
 use std::path::Path;
 
-use soilflow_formats::{Bookmark, Context, Reject};
+use soilflow_formats::{Bookmark, Context, Reject, RowCache};
 use soilflow_geodata::{Access, Bundle, SceneError};
 use soilflow_graph::soil::{SampleKey, Scene};
 use soilflow_history::{NodeKey, Sensor};
@@ -12,6 +13,11 @@ use soilflow_settings::{Mapping, Settings};
 use super::delivery::{Delivery, Item, Origin, Place};
 use crate::Farm;
 use crate::tasks::guarded;
+
+thread_local! {
+    /// Each source has a thread.
+    static ROW_CACHE: Cell<RowCache> = Cell::default();
+}
 
 /// How a decoder is to read the file of this name.
 pub fn file_context<'a>(name: &'a str, mapping: Option<&'a Mapping>, now: Time) -> Context<'a> {
@@ -37,7 +43,8 @@ pub(super) fn check_archive(archive: &Path, reason: &str) -> Result<(), String> 
 /// One file or message.
 pub(super) struct Decoder<'a> {
     pub origin: Origin,
-    pub place: Place,
+    /// Asked only for a reject or a capture.
+    pub place: &'a dyn Fn() -> Place,
     pub context: Context<'a>,
 }
 
@@ -50,13 +57,13 @@ pub(super) enum SceneInput<'a> {
 
 impl Decoder<'_> {
     pub fn reject(&self, reason: String, delivery: &mut Delivery) {
-        delivery.reject(self.place.clone(), reason);
+        delivery.reject((self.place)(), reason);
     }
 
     fn reject_parts(&self, rejects: Vec<Reject>, delivery: &mut Delivery) {
-        rejects
-            .into_iter()
-            .for_each(|reject| delivery.reject(self.place.within(&reject.position), reject.reason));
+        rejects.into_iter().for_each(|reject| {
+            delivery.reject((self.place)().within(&reject.position), reject.reason)
+        });
     }
 
     /// Decodes up to `limit` records. Returns where it stopped, and whether there are more.
@@ -68,9 +75,14 @@ impl Decoder<'_> {
         limit: usize,
         delivery: &mut Delivery,
     ) -> Result<(Bookmark, bool), String> {
-        let rows =
-            guarded(|| soilflow_formats::node_rows(kind, bytes, resume, limit, &self.context))
-                .flatten()?;
+        let rows = guarded(|| {
+            // One that a fault has passed through is not put back.
+            let mut cache = ROW_CACHE.take();
+            let rows = cache.node_rows(kind, bytes, resume, limit, &self.context);
+            ROW_CACHE.set(cache);
+            rows
+        })
+        .flatten()?;
         delivery.items.extend(rows.records.into_iter().map(|(_, record)| {
             let key = NodeKey {
                 node_id: record.node_id,
@@ -93,7 +105,7 @@ impl Decoder<'_> {
                 delivery.iq_bytes += capture.iq.len();
                 delivery.items.push(Item::Capture {
                     origin: self.origin.clone(),
-                    place: self.place.clone(),
+                    place: (self.place)(),
                     capture,
                 });
             }

@@ -221,7 +221,7 @@ impl Reader<'_> {
             key: format!("{KEY}{file}"),
             decoder: Decoder {
                 origin: Origin { source: source.into(), delivery: position.delivery },
-                place: Place::file(file),
+                place: &|| Place::file(file.clone()),
                 context: file_context(&name, mapping, feed.options.now()),
             },
             stamp,

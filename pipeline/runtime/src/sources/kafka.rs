@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use soilflow_kafka::{Partition, Polled, Position, Reader};
+use soilflow_kafka::{Gap, Partition, Polled, Position, Reader};
 use soilflow_records::Kind;
 use soilflow_settings::Settings;
 
@@ -79,7 +79,6 @@ fn consume(
             return Ok(());
         }
         let mut delivery = Delivery::default();
-        let mut moved = BTreeSet::new();
         let mut gaps = reader.replaced()?;
         if assigned.is_none_or(|at| !feed.is_once() && at.elapsed() > REFRESH) {
             let is_wanted =
@@ -90,38 +89,30 @@ fn consume(
             assigned = Some(Instant::now());
             delivery.notices.extend(told.take().map(|_| "Kafka answers again".to_string()));
         }
-        let mut take = |polled: Polled, delivery: &mut Delivery| match polled {
-            Polled::Message(received) => {
-                let Some(&kind) = kind_of.get(&received.topic) else { return Ok(()) };
-                moved.insert((received.topic.clone(), received.partition));
-                decode(feed, &settings, kind, received, delivery)
-            }
-            Polled::Gap(partition, cause) => {
-                let place = Place {
-                    source: partition.0.clone(),
-                    position: format!("partition {}", partition.1),
-                };
-                delivery.reject(place, cause);
-                moved.insert(partition);
-                Ok(())
-            }
-        };
-        gaps.into_iter().try_for_each(|gap| take(gap, &mut delivery))?;
+        gaps.into_iter().for_each(|gap| reject_gap(gap, &mut delivery));
 
         let is_done = |reader: &Reader| feed.is_once() && reader.has_caught_up();
-        let started = Instant::now();
-        while !is_done(&reader) && !feed.is_full(&mut delivery)? && started.elapsed() < POLL {
-            if let Some(polled) = reader.poll(POLL.saturating_sub(started.elapsed()))? {
-                take(polled, &mut delivery)?;
-                heard = Instant::now();
+        let deadline = Instant::now() + POLL;
+        while !is_done(&reader)
+            && !feed.is_full(&mut delivery)?
+            && let Some(patience) = deadline.checked_duration_since(Instant::now())
+        {
+            match reader.poll(patience)? {
+                Some(Polled::Message(received)) => {
+                    let Some(&kind) = kind_of.get(received.topic) else { continue };
+                    decode(feed, &settings, kind, &received, &mut delivery)?;
+                }
+                Some(Polled::Gap(gap)) => reject_gap(gap, &mut delivery),
+                None => {}
             }
         }
         // A partition that has had no message yet needs a position too, for a gap to show.
-        for (partition, position) in reader.positions() {
-            let key = name(reader.cluster(), partition);
-            if moved.contains(partition) || !stored.contains_key(&key) {
-                delivery.set_position(format!("{KEY}{key}"), position)?;
-                stored.insert(key, *position);
+        for (partition, position) in reader.take_moved() {
+            let key = name(reader.cluster(), &partition);
+            if stored.get(&key) != Some(&position) {
+                delivery.set_position(format!("{KEY}{key}"), &position)?;
+                stored.insert(key, position);
+                heard = Instant::now();
             }
         }
         if std::mem::replace(&mut lag, reader.lag()) != lag {
@@ -137,6 +128,10 @@ fn consume(
         }
         feed.pause(Duration::ZERO)?;
     }
+}
+
+fn reject_gap(Gap { partition: (topic, id), cause }: Gap, delivery: &mut Delivery) {
+    delivery.reject(Place { source: topic, position: format!("partition {id}") }, cause);
 }
 
 /// See [`super::Sources::read_again`].
@@ -161,7 +156,7 @@ pub(super) fn read_again(
             Some(Polled::Message(received)) if offsets.last() < Some(&received.offset) => break,
             Some(Polled::Message(received)) if offsets.contains(&received.offset) => {
                 found.insert(received.offset);
-                decode(feed, &settings, kind, received, &mut delivery)?;
+                decode(feed, &settings, kind, &received, &mut delivery)?;
             }
             None if heard.elapsed() > STALL => {
                 bail!("The Kafka brokers have sent nothing for a minute")

@@ -1,12 +1,14 @@
 //! From one Kafka message to items.
 
+use std::borrow::Cow;
+use std::fmt::Write;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use soilflow_formats::Context;
 use soilflow_geodata::Bundle;
-use soilflow_kafka::{Message, Partition, Received};
+use soilflow_kafka::{Headers, Partition, Received};
 use soilflow_records::{Digest, Kind};
 use soilflow_settings::Settings;
 use soilflow_tables::Reject;
@@ -35,34 +37,41 @@ pub(super) fn decode(
     feed: &Feed,
     settings: &Settings,
     kind: Kind,
-    received: Received,
+    received: &Received,
     delivery: &mut Delivery,
 ) -> Result<()> {
-    let Received { topic, partition, offset, message } = received;
-    let Message { key, value, sigmf, file, reference } = message;
-    let mut position = format!("partition {partition}, offset {offset}");
-    position.extend(file.iter().map(|file| format!(" ({file})")));
-    let source = file
-        .as_ref()
-        .map_or_else(|| format!("{topic}/{partition}@{offset}"), |file| format!("{topic}/{file}"));
-    let mapping = settings.mapping(kind, file.as_deref(), Some(&topic));
+    let Received { topic, partition, offset, .. } = *received;
+    let (key, value) = (received.key(), received.value());
+    let Headers { sigmf, file, reference } = received.headers();
+    let (file, reference) = (file.as_deref(), reference.as_deref());
+    let mut source = String::with_capacity(topic.len() + 32);
+    match file {
+        Some(file) => write!(source, "{topic}/{file}")?,
+        None => write!(source, "{topic}/{partition}@{offset}")?,
+    }
+    let mapping = settings.mapping(kind, file, Some(topic));
     // A photo needs no name of its own, and one that is sent again is then the same photo.
-    let unnamed =
-        if kind == Kind::Photos { Digest::of_bytes(&value).short() } else { topic.clone() };
+    let content = Digest::of_bytes(value);
+    let unnamed: Cow<str> =
+        if kind == Kind::Photos { content.short().into() } else { topic.into() };
     let decoder = Decoder {
         origin: Origin {
             source: source.into(),
-            delivery: Digest::of(&(Digest::of_bytes(&value), &sigmf, &reference)),
+            delivery: Digest::of(&(content, sigmf, reference)),
         },
-        place: Place { source: topic.clone(), position },
+        place: &|| {
+            let mut position = format!("partition {partition}, offset {offset}");
+            position.extend(file.map(|file| format!(" ({file})")));
+            Place { source: topic.into(), position }
+        },
         context: Context {
             from_topic: file.is_none(),
             key: key.as_deref(),
-            ..file_context(file.as_deref().unwrap_or(&unnamed), mapping, feed.options.now())
+            ..file_context(file.unwrap_or(&unnamed), mapping, feed.options.now())
         },
     };
     let decoded = match reference {
-        Some(reference) => match in_outbox(feed, &reference) {
+        Some(reference) => match in_outbox(feed, reference) {
             Ok(path) if kind != Kind::Scenes && !QUICK_KINDS.contains(&kind) => {
                 return survey(feed, kind, &decoder, &path, delivery);
             }
@@ -71,7 +80,7 @@ pub(super) fn decode(
             }
         },
         None if kind == Kind::Scenes => {
-            scene(feed, settings, &decoder, || SceneInput::Item(&value), delivery)
+            scene(feed, settings, &decoder, || SceneInput::Item(value), delivery)
         }
         None if QUICK_KINDS.contains(&kind) => inline(kind, &decoder, sigmf, value, delivery),
         None if file.is_none() && kind != Kind::Photos => {
@@ -117,20 +126,20 @@ fn survey(
 fn inline(
     kind: Kind,
     decoder: &Decoder,
-    sigmf: Option<Vec<u8>>,
-    value: Vec<u8>,
+    sigmf: Option<&[u8]>,
+    value: &[u8],
     delivery: &mut Delivery,
 ) -> Result<()> {
     let before = delivery.items.len();
     match (kind, sigmf) {
-        (Kind::Chirps, Some(meta)) => decoder.capture(&meta, value, delivery),
+        (Kind::Chirps, Some(meta)) => decoder.capture(meta, value.to_vec(), delivery),
         (Kind::Chirps, None) => {
             bail!("the message has no header `sigmf` with the recording's metadata")
         }
-        (Kind::Samples, _) => decoder.lab_sheet(&value, delivery),
+        (Kind::Samples, _) => decoder.lab_sheet(value, delivery),
         _ => drop(
             decoder
-                .node_rows(kind, &value, None, usize::MAX, delivery)
+                .node_rows(kind, value, None, usize::MAX, delivery)
                 .map_err(|reason| anyhow!(reason))?,
         ),
     }
@@ -172,9 +181,9 @@ fn by_reference(
             scene(feed, settings, decoder, || SceneInput::Files(&bundle, &outbox), delivery)
         }
         (Kind::Chirps, Some([meta, data])) => {
-            inline(kind, decoder, Some(read(&meta)?), read(&data)?, delivery)
+            inline(kind, decoder, Some(&read(&meta)?), &read(&data)?, delivery)
         }
-        _ => inline(kind, decoder, None, read(path)?, delivery),
+        _ => inline(kind, decoder, None, &read(path)?, delivery),
     }
 }
 

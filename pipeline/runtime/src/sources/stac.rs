@@ -88,7 +88,7 @@ fn poll(
                 source: format!("{}/{id}", search.collection).into(),
                 delivery: Digest::of_bytes(json),
             },
-            place: Place {
+            place: &|| Place {
                 source: format!("search for {}", search.collection),
                 position: format!("item {id}"),
             },
