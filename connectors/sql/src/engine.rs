@@ -21,6 +21,7 @@ use soilflow_records::Time;
 use soilflow_store::Storage;
 use tokio::sync::Semaphore;
 
+use crate::crew::Crews;
 use crate::guard::{self, Budget, SharedMemory};
 use crate::job::{Job, Output};
 use crate::refusal::Refusal;
@@ -66,7 +67,7 @@ struct Shared {
     environment: Arc<RuntimeEnv>,
     state: Arc<SessionState>,
     limits: Option<(Duration, Arc<SharedMemory>)>,
-    threads: usize,
+    crews: Arc<Crews>,
 }
 
 impl Engine {
@@ -88,7 +89,7 @@ impl Engine {
             environment,
             state: Arc::new(state),
             limits: limits.map(|limits| (limits.time, SharedMemory::new(limits.memory_bytes))),
-            threads,
+            crews: Crews::new(threads),
         });
         Ok(Engine { shared, turns: vec![Arc::new(Semaphore::new(MOST_QUERIES))] })
     }
@@ -134,8 +135,8 @@ impl Engine {
 
     /// A session of its own, to which a front end may add tables and functions.
     pub(crate) fn new_context(&self) -> Result<SessionContext> {
-        let Shared { tables, environment, threads, limits, .. } = &*self.shared;
-        context(tables, environment, *threads, limits.is_some())
+        let Shared { tables, environment, crews, limits, .. } = &*self.shared;
+        context(tables, environment, crews.threads, limits.is_some())
     }
 
     /// Plans and runs a statement, which is made on the query's own threads.
@@ -163,7 +164,6 @@ impl Engine {
     /// Waits for a turn, and starts the work.
     pub(crate) async fn start<T, F>(
         &self,
-
         work: impl FnOnce(Arc<Budget>, Output<T>) -> F,
     ) -> Result<Job<T>, Refusal>
     where
@@ -175,8 +175,7 @@ impl Engine {
             turns.push(queue.clone().acquire_owned().await.map_err(Refusal::internal)?);
         }
         let budget = Arc::new(Budget::new(self.shared.limits.clone()));
-
-        Job::start(budget.clone(), self.shared.threads, turns, |output| work(budget, output))
+        Job::start(budget.clone(), &self.shared.crews, turns, |output| work(budget, output))
     }
 }
 

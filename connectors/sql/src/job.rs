@@ -8,11 +8,12 @@ use std::sync::mpsc::{self as blocking, RecvTimeoutError};
 use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::runtime::Runtime;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
+use crate::crew::{Crews, Order};
 use crate::guard::Budget;
 use crate::refusal::Refusal;
-use crate::statement::STACK_BYTES;
 
 /// How far a query may get ahead of its reader.
 const ITEMS_AHEAD: usize = 2;
@@ -41,10 +42,10 @@ pub(crate) struct Job<T> {
 }
 
 impl<T: Send + 'static> Job<T> {
-    /// Starts the work. Its `turns` are given back only when its threads have ended.
+    /// Starts the work. Its `turns` are given back only when nothing of it is running.
     pub fn start<F: Future<Output = Outcome> + Send + 'static>(
         budget: Arc<Budget>,
-        threads: usize,
+        crews: &Arc<Crews>,
         turns: Vec<OwnedSemaphorePermit>,
         work: impl FnOnce(Output<T>) -> F,
     ) -> Result<Job<T>, Refusal> {
@@ -57,9 +58,9 @@ impl<T: Send + 'static> Job<T> {
             let panicked = |_| Err(Refusal::internal("the query met an error in the SQL engine"));
             let _ = finished.send(outcome.unwrap_or_else(panicked));
         };
-        // This thread keeps the time, as a runtime's timers stand still while its threads are busy.
-        let supervise = move || {
-            let runtime = runtime(&budget, threads);
+        // A thread of its own keeps the time, as a runtime's timers stand still while its threads are busy.
+        let governing = budget.clone();
+        let supervise = move |runtime: &std::io::Result<Runtime>| {
             let outcome = runtime.as_ref().map_err(Refusal::internal).and_then(|runtime| {
                 runtime.spawn(work);
                 match ended.recv_timeout(budget.time().unwrap_or(Duration::MAX)) {
@@ -68,12 +69,12 @@ impl<T: Send + 'static> Job<T> {
                 }
             });
             budget.stop();
+            let has_succeeded = outcome.is_ok();
             last_word.send(Message::End(outcome));
-            drop(runtime);
-            drop(turns);
+            has_succeeded
         };
-        let thread = std::thread::Builder::new().name("sql-query".into()).stack_size(STACK_BYTES);
-        thread.spawn(supervise).map_err(Refusal::internal)?;
+        let order = Order { budget: governing, supervise: Box::new(supervise), turns };
+        crews.give(order).map_err(Refusal::internal)?;
         Ok(Job { messages: Some(messages), end })
     }
 
@@ -100,17 +101,6 @@ impl<T> Drop for Job<T> {
     }
 }
 
-fn runtime(budget: &Arc<Budget>, threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
-    let budget = budget.clone();
-    tokio::runtime::Builder::new_multi_thread()
-        .thread_name("sql-query")
-        .thread_stack_size(STACK_BYTES)
-        .worker_threads(threads)
-        .max_blocking_threads(threads)
-        .on_thread_start(move || budget.govern_this_thread())
-        .build()
-}
-
 #[cfg(test)]
 mod tests {
     use futures::executor::block_on;
@@ -122,10 +112,11 @@ mod tests {
     fn a_panic_is_an_error_and_gives_its_turn_back() -> anyhow::Result<()> {
         let turns = Arc::new(Semaphore::new(1));
         let turn = vec![turns.clone().try_acquire_owned()?];
-        let mut job = Job::start(Arc::new(Budget::new(None)), 1, turn, |output| async move {
-            output.send(7).await?;
-            panic!("a fault in a function")
-        })?;
+        let mut job =
+            Job::start(Arc::new(Budget::new(None)), &Crews::new(1), turn, |output| async move {
+                output.send(7).await?;
+                panic!("a fault in a function")
+            })?;
         assert_eq!(block_on(job.first())?, 7);
         assert!(block_on(job.first()).is_err_and(|error| error.message.contains("SQL engine")));
         assert!(block_on(turns.acquire()).is_ok());

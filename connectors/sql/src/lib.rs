@@ -3,13 +3,16 @@
 //! Whichever way a query arrives, `statement` admits it, `plan` plans it, and it runs as a `job`
 //! on threads of its own, within the limits that `guard` keeps.
 
+mod crew;
 mod encoder;
 mod engine;
 mod guard;
 mod job;
+mod lookup;
 mod plan;
 mod postgres;
 mod refusal;
+mod scan;
 mod shell;
 mod statement;
 mod tables;

@@ -7,28 +7,17 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
-use datafusion::catalog::{SchemaProvider, Session, TableProvider};
-use datafusion::common::pruning::PrunableStatistics;
+use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, Result, ScalarValue, Statistics};
+use datafusion::common::{Result, ScalarValue, Statistics};
+use datafusion::datasource::MemTable;
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::parquet::CachedParquetFileReaderFactory;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
-use datafusion::datasource::{MemTable, TableType};
-use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
-use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::empty::EmptyExec;
 use soilflow_records::Time;
 use soilflow_store::{DataFile, DeltaLog, Storage};
 use soilflow_tables::Layout;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::refusal::Refusal;
+use crate::scan::Version;
 
 const COLUMNS: &str = "columns";
 
@@ -63,9 +52,7 @@ impl SchemaProvider for Tables {
         if name == COLUMNS {
             return Ok(Some(self.columns.clone()));
         }
-        let version =
-            |table: &Arc<Stored>| Version { table: table.clone(), files: OnceCell::new() };
-        Ok(self.stored.get(name).map(|table| Arc::new(version(table)) as _))
+        Ok(self.stored.get(name).map(|table| Arc::new(Version::of(table)) as _))
     }
 
     fn table_exist(&self, name: &str) -> bool {
@@ -107,19 +94,25 @@ impl HeldStorage {
     }
 }
 
-type Files = Arc<[PartitionedFile]>;
+/// A table at one commit.
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    pub files: Vec<PartitionedFile>,
+    /// Of a small table, once it has been read. `None` if they turned out too large to keep.
+    pub rows: OnceCell<Option<Vec<RecordBatch>>>,
+}
 
 struct Listing {
     log: DeltaLog,
-    files: Files,
+    snapshot: Arc<Snapshot>,
     /// It holds every commit made before this.
     read_at: Instant,
 }
 
 /// A table, with its files as last read.
-struct Stored {
-    layout: Layout,
-    schema: SchemaRef,
+pub(crate) struct Stored {
+    pub layout: Layout,
+    pub schema: SchemaRef,
     listing: Mutex<Option<Listing>>,
     /// After `listing`, so that it outlives the log's own reference.
     held: Arc<HeldStorage>,
@@ -145,23 +138,28 @@ impl Stored {
         })
     }
 
-    async fn newest_files(&self) -> anyhow::Result<Files> {
+    pub fn storage(&self) -> &Storage {
+        &self.held.storage
+    }
+
+    pub async fn newest(&self) -> anyhow::Result<Arc<Snapshot>> {
         let asked_at = Instant::now();
         let mut listing = self.listing.lock().await;
         if let Some(known) = listing.as_ref()
             && (known.read_at > asked_at || known.log.is_current().await?)
         {
-            return Ok(known.files.clone());
+            return Ok(known.snapshot.clone());
         }
         let read_at = Instant::now();
         let Some(log) = DeltaLog::read(&self.held.storage, &self.layout).await? else {
-            return Ok(Files::default());
+            return Ok(Arc::default());
         };
         let mut files: Vec<_> = log.files().iter().collect();
         files.sort_by_key(|file| (file.times.as_ref().map(|times| *times.start()), &file.location));
-        let files: Files = files.into_iter().map(|file| self.with_statistics(file)).collect();
-        *listing = Some(Listing { log, files: files.clone(), read_at });
-        Ok(files)
+        let files = files.into_iter().map(|file| self.with_statistics(file)).collect();
+        let snapshot = Arc::new(Snapshot { files, rows: OnceCell::new() });
+        *listing = Some(Listing { log, snapshot: snapshot.clone(), read_at });
+        Ok(snapshot)
     }
 
     /// With its range of times, by which a filter skips the file unread.
@@ -186,101 +184,4 @@ impl Stored {
 /// A time, of the type that the tables' columns have.
 pub(crate) fn timestamp(time: Time) -> ScalarValue {
     ScalarValue::TimestampMicrosecond(Some(time.0), Some("UTC".into()))
-}
-
-/// A table as one statement sees it: at the newest commit when it is first scanned.
-#[derive(Debug)]
-struct Version {
-    table: Arc<Stored>,
-    files: OnceCell<Files>,
-}
-
-impl Version {
-    async fn files(&self) -> Result<&Files, Refusal> {
-        let read = || async {
-            // On storage's runtime, since the log is kept after this query's runtime has gone.
-            let table = self.table.clone();
-            let runtime = self.table.held.storage.runtime();
-            let files = runtime.spawn(async move { table.newest_files().await }).await;
-            files.map_err(Refusal::internal)?.map_err(|e| Refusal::new("58030", format!("{e:#}")))
-        };
-        self.files.get_or_try_init(read).await
-    }
-
-    /// Drops files before they are shared among threads, and with one test for all of them.
-    async fn files_for(
-        &self,
-        state: &dyn Session,
-        filter: &[Expr],
-    ) -> Result<Vec<PartitionedFile>> {
-        let files = self.files().await?;
-        let Some(filter) = conjunction(filter.iter().cloned()).filter(|_| files.len() > 1) else {
-            return Ok(files.to_vec());
-        };
-        let filter = state.create_physical_expr(filter, &DFSchema::try_from(self.schema())?)?;
-        let pruning =
-            PruningPredicateBuilder::new().with_file_schema(self.schema()).try_build(filter)?;
-        let statistics = files.iter().filter_map(|file| file.statistics.clone()).collect();
-        let may_match = pruning.prune(&PrunableStatistics::new(statistics, self.schema()))?;
-        Ok(files.iter().zip(may_match).filter(|(_, may)| *may).map(|(f, _)| f.clone()).collect())
-    }
-}
-
-#[async_trait]
-impl TableProvider for Version {
-    fn schema(&self) -> SchemaRef {
-        self.table.schema.clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    fn supports_filters_pushdown(&self, all: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        let time = self.table.layout.node_and_time.map(|(_, time)| time);
-        let pushdown = |filter: &&Expr| {
-            let columns = filter.column_refs();
-            let is_on_time = columns.iter().any(|column| Some(column.name()) == time);
-            let has_subquery = |part: &Expr| {
-                Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
-            };
-            match is_on_time && matches!(filter.exists(has_subquery), Ok(false)) {
-                true => TableProviderFilterPushDown::Inexact,
-                false => TableProviderFilterPushDown::Unsupported,
-            }
-        };
-        Ok(all.iter().map(pushdown).collect())
-    }
-
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let files = self.files_for(state, filters).await?;
-        if files.is_empty() {
-            let schema = datafusion::common::project_schema(&self.schema(), projection)?;
-            return Ok(Arc::new(EmptyExec::new(schema)));
-        }
-        // Only the count: the bounds on times are rounded, and must not answer `max(time)`.
-        let mut statistics = Statistics::new_unknown(&self.schema());
-        let counts = files.iter().filter_map(|file| Some(file.statistics.as_ref()?.num_rows));
-        statistics.num_rows = counts.fold(Precision::Exact(0), |sum, rows| sum.add(&rows));
-
-        let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
-        let readers =
-            CachedParquetFileReaderFactory::new(self.table.held.storage.objects(), footers);
-        // The physical optimiser hands all filters to this source, for its row groups and pages.
-        let source = ParquetSource::new(self.schema())
-            .with_table_parquet_options(state.default_table_options().parquet)
-            .with_parquet_file_reader_factory(Arc::new(readers));
-        let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
-            .with_file_groups(FileGroup::new(files).split_files(state.config().target_partitions()))
-            .with_statistics(statistics)
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(scan.build()))
-    }
 }

@@ -18,7 +18,29 @@ const LEAST_SCRATCH_BYTES: usize = 64 << 20;
 const LEAST_TRACKED_BYTES: usize = 256 << 10;
 
 thread_local! {
-    static GOVERNING: OnceCell<Arc<Budget>> = const { OnceCell::new() };
+    static GOVERNING: OnceCell<Governor> = const { OnceCell::new() };
+}
+
+/// The budget of the query that some threads are running.
+#[derive(Clone)]
+pub(crate) struct Governor(Arc<Mutex<Arc<Budget>>>);
+
+impl Governor {
+    pub fn new(budget: Arc<Budget>) -> Governor {
+        Governor(Arc::new(Mutex::new(budget)))
+    }
+
+    pub fn govern_this_thread(&self) {
+        GOVERNING.with(|governing| drop(governing.set(self.clone())));
+    }
+
+    pub fn set(&self, budget: Arc<Budget>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = budget;
+    }
+
+    fn budget(&self) -> Arc<Budget> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// The memory of all queries.
@@ -58,12 +80,8 @@ impl Budget {
     }
 
     /// Functions are shared among queries, and find their query's budget by its threads.
-    pub fn govern_this_thread(self: &Arc<Self>) {
-        GOVERNING.with(|governing| drop(governing.set(self.clone())));
-    }
-
     pub fn of_this_thread() -> Result<Arc<Budget>, Refusal> {
-        let budget = GOVERNING.with(|governing| governing.get().cloned());
+        let budget = GOVERNING.with(|governing| governing.get().map(Governor::budget));
         budget.ok_or_else(|| Refusal::internal("a function ran outside its query's threads"))
     }
 

@@ -9,7 +9,7 @@ mod functions;
 mod logical;
 mod width;
 
-pub(crate) use budget::{Budget, SharedMemory};
+pub(crate) use budget::{Budget, Governor, SharedMemory};
 pub(crate) use checkpoint::add_checkpoints;
 pub(crate) use functions::bound_functions;
 pub(crate) use logical::{check_joins, refuse_unbounded, refuse_wide_constants};

@@ -25,6 +25,9 @@ use super::wire::{Socket, Wire};
 use super::{MOST_CONNECTIONS, Server, session};
 use crate::refusal::Refusal;
 
+/// Rows are written to the socket in pieces of this size.
+const WRITE_BYTES: usize = 64 << 10;
+
 /// The token, salted for SCRAM-SHA-256, by which it never crosses the network.
 pub(super) struct Token(Password);
 
@@ -65,7 +68,8 @@ pub(super) async fn log_in(
     socket: TcpStream,
     server: &Server,
 ) -> Option<(Wire<impl Socket + use<>>, OwnedSemaphorePermit)> {
-    let socket = negotiate_tls::<()>(socket, None).await.ok()??;
+    let mut socket = negotiate_tls::<()>(socket, None).await.ok()??;
+    socket.set_backpressure_boundary(WRITE_BYTES);
     let mut wire = Wire::new(socket, |socket| socket.read_buffer().len());
     let startup = match wire.receive().await? {
         PgWireFrontendMessage::Startup(startup) => startup,

@@ -1,13 +1,14 @@
 //! SQL over PostgreSQL's wire protocol.
 //!
-//! pgwire gives the messages and SCRAM, and datafusion-postgres the catalogue and the values'
-//! encodings. Their query handlers are not used: those hold a whole result in memory, keep a
+//! pgwire gives the messages and SCRAM, and datafusion-postgres the catalogue and the rarer
+//! types' encodings. Their query handlers are not used: those hold a whole result in memory, keep a
 //! prepared plan's tables, and notice neither a cancel nor a lost client once rows flow.
 
 mod catalog;
 mod connection;
 mod login;
 mod portal;
+mod rows;
 mod session;
 mod translate;
 mod values;

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::Statement;
-use datafusion_postgres::arrow_pg::datatypes::{
-    arrow_schema_to_pg_fields, encode_recordbatch, field_into_pg_type,
-};
+use datafusion_postgres::arrow_pg::datatypes::{arrow_schema_to_pg_fields, field_into_pg_type};
 use datafusion_postgres::pgwire::api::Type;
 use datafusion_postgres::pgwire::api::portal::Format;
 use datafusion_postgres::pgwire::api::results::{FieldInfo, Tag};
@@ -19,7 +17,7 @@ use datafusion_postgres::pgwire::messages::extendedquery::{Parse, PortalSuspende
 use super::session::Settings;
 use super::translate::{self, Request};
 use super::wire::{Socket, Wire};
-use super::{Server, values};
+use super::{Server, rows, values};
 use crate::job::Output;
 use crate::refusal::Refusal;
 use crate::{Rows, plan};
@@ -145,7 +143,7 @@ impl Cursor {
                 sent += 1;
             } else if let Some(batch) = wire.attend(self.rows.job.next()).await? {
                 let batch = values::conform(&batch?, &self.columns.schema)?;
-                self.unsent = encode_recordbatch(self.columns.fields.clone(), batch);
+                self.unsent = Box::new(rows::encode(self.columns.fields.clone(), batch));
             } else {
                 let tag = Tag::new("SELECT").with_rows(sent);
                 return wire.send(Reply::CommandComplete(tag.into())).await;

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use soilflow_sql::{Engine, Format, Param};
-use soilflow_tables::{Reading, Table};
+use soilflow_tables::{Reading, Reject, Table};
 
 use crate::support::*;
 
@@ -108,7 +108,7 @@ fn filters_skip_files_and_row_groups() {
         farm.add(&(0..400).flat_map(node).collect::<Vec<_>>());
     }
     let engine = farm.engine(AMPLE);
-    let filter = "FROM readings WHERE node_id = 'n007' AND time >= '2026-03-01'";
+    let filter = "FROM readings WHERE node_id IN ('n007', 'm') AND time >= '2026-03-01'";
     assert_eq!(answer(&engine, &format!("SELECT count(*) {filter}")), "100");
     assert_eq!(answer(&engine, "SELECT count(*) FROM readings WHERE node_id = 'n007'"), "300");
     assert_eq!(answer(&engine, "SELECT count(*) FROM readings WHERE time > '2027-01-01'"), "0");
@@ -131,6 +131,76 @@ fn a_column_that_an_old_file_lacks_is_null() {
     let all = "SELECT node_id, trusted FROM readings ORDER BY time";
     assert_eq!(answer(&engine, all), "old,");
     assert_eq!(answer(&engine, "SELECT node_id FROM readings WHERE trusted IS NULL"), "old");
+    assert_eq!(
+        answer(&engine, "SELECT moisture, trusted FROM readings WHERE node_id = 'old'"),
+        "0.1,"
+    );
+}
+
+#[test]
+fn one_node_has_the_rows_that_a_plain_filter_finds() {
+    let farm = Farm::new();
+    // Longer than the bounds that a page's index keeps.
+    let name = |node: u64| format!("{}{node:02}", "é".repeat(if node < 57 { 1 } else { 40 }));
+    // Nodes and days straddle pages and row groups. One column is NULL in only some of those.
+    let rows = |day: i32| {
+        (0..60).flat_map(move |node| {
+            (0..node * node % 701).map(move |minute| Reading {
+                soil_temperature: (day == 1 && node > 50 && minute % 3 == 0).then_some(9.5.into()),
+                ..reading(&name(node), day, minute, (node + minute) as f64 / 1e4)
+            })
+        })
+    };
+    farm.add(&(0..3).flat_map(rows).collect::<Vec<_>>());
+    farm.add(&rows(40).collect::<Vec<_>>());
+    let engine = farm.engine(AMPLE);
+    let mut compared = 0;
+    for node in [0, 1, 20, 26, 52, 56, 57, 59, 60].map(name) {
+        for (columns, rest) in [
+            ("*", "ORDER BY time"),
+            ("count(*)", ""),
+            ("soil_temperature, node_id", "AND time >= '2026-01-02' ORDER BY time LIMIT 400"),
+        ] {
+            let query = |filter| format!("SELECT {columns} FROM readings WHERE {filter} {rest}");
+            let [quick, plain] =
+                [format!("'{node}' = node_id"), format!("node_id || '.' = '{node}.'")];
+            let (quick, plain) = (query(quick), query(plain));
+            let looks_up =
+                |sql| answer(&engine, &format!("EXPLAIN {sql}")).contains("StreamingTable");
+            assert!(looks_up(&quick) && !looks_up(&plain), "{quick}");
+            let found = answer(&engine, &quick);
+            assert_eq!(found, answer(&engine, &plain), "{quick}");
+            compared += found.lines().count();
+        }
+    }
+    assert!(compared > 10_000, "{compared}");
+}
+
+#[test]
+fn a_small_table_is_kept_only_until_its_next_commit() {
+    let farm = Farm::new();
+    let add = |position: &str, reason: String| {
+        let reject = Reject {
+            source: "a.csv".into(),
+            position: position.into(),
+            reason,
+            received_at: at(0, 0),
+        };
+        farm.add_batch(&Reject::layout(), Reject::batch(&[&reject]));
+    };
+    let engine = farm.engine(AMPLE);
+    let sql = "SELECT position, length(reason) FROM rejects WHERE position <> 'b' ORDER BY 1";
+    let reads_files = || answer(&engine, &format!("EXPLAIN {sql}")).contains("parquet");
+    add("a", "short".into());
+    assert_eq!(answer(&engine, sql), "a,5");
+    add("b", "short".into());
+    add("c", "longer".into());
+    assert_eq!(answer(&engine, sql), "a,5\nc,6");
+    assert!(!reads_files());
+    // Small in its file, and large in memory.
+    add("d", "x".repeat(3_000_000));
+    assert_eq!(answer(&engine, sql), "a,5\nc,6\nd,3000000");
+    assert!(reads_files());
 }
 
 #[test]

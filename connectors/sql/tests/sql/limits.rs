@@ -55,6 +55,19 @@ fn commits_and_queries_go_on_beside_runaways_which_end_when_dropped() {
 }
 
 #[test]
+fn threads_that_served_one_query_keep_the_limits_of_the_next() {
+    let farm = Farm::new();
+    let engine = farm.engine(AMPLE);
+    for _ in 0..3 {
+        for _ in 0..5 {
+            assert_eq!(answer(&engine, "SELECT repeat('a', value) FROM range(2, 3)"), "aa");
+        }
+        let too_much = "SELECT repeat('a', value) FROM range(2000000000, 2000000001)";
+        assert!(failure(&engine, too_much).contains("too much memory"));
+    }
+}
+
+#[test]
 fn a_source_waits_for_its_own_turns_and_leaves_the_others() {
     let farm = Farm::new();
     let engine = farm.engine(AMPLE);
