@@ -1,14 +1,11 @@
 //! The description of a patch that models learn from: section 3.4 of the HyperSoilNet paper.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Band, Patch};
 
-use crate::spatial::{Footprint, GRID_SIDE};
+use crate::footprint::{CELLS, Footprint};
+use crate::spatial::summarise;
 use crate::{Resampler, transforms};
-
-/// Less work than this is not worth handing to another thread.
-const PIXELS_PER_TASK: usize = 20_000;
 
 /// Features of the usable pixels of one patch. Every number is finite.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +25,7 @@ pub struct Features {
     /// Per band, each of those over the one before it; zero where that is zero.
     pub singular_ratios: Vec<[f32; 4]>,
     /// The mean spectrum of each cell of a square grid over the patch, row after row, with
-    /// [`GRID_SIDE`] cells a side. Empty for a single pixel.
+    /// [`crate::GRID_SIDE`] cells a side. Empty for a single pixel.
     pub grid: Vec<Vec<f32>>,
 }
 
@@ -40,24 +37,24 @@ impl Features {
         if !crate::fits(bands, patch) || patch.reflectance.is_empty() {
             return None;
         }
-        let planes = || patch.reflectance.chunks_exact(patch.usable.len());
-        let mut usable = patch.usable.clone();
-        for plane in planes() {
-            usable.iter_mut().zip(plane).for_each(|(usable, value)| *usable &= value.is_finite());
-        }
-        let footprint = Footprint::of(&usable, patch.width)?;
-        let mean: Vec<f64> = planes().map(|plane| footprint.mean(plane)).collect();
-        let singular_values = (patch.reflectance.par_chunks_exact(usable.len()))
-            .with_min_len(PIXELS_PER_TASK / footprint.count())
-            .map(|plane| footprint.singular_values(plane))
-            .collect::<Option<_>>()?;
-        let mut grid = Vec::new();
-        if footprint.count() > 1 {
-            let by_band: Vec<_> = planes().zip(&mean).map(|(p, &m)| footprint.grid(p, m)).collect();
-            let spectrum = |cell: usize| by_band.iter().map(|cells| cells[cell]).collect();
-            grid = (0..GRID_SIDE * GRID_SIDE).map(spectrum).collect();
-        }
-        let features = Features::derive(bands, &mean, footprint.count(), singular_values, grid);
+        let pixels = patch.usable.len();
+        let attempt = |usable: &[bool]| {
+            let footprint = Footprint::of(usable, patch.width)?;
+            Some((footprint.count(), summarise(&footprint, &patch.reflectance, pixels)?))
+        };
+        // Usable pixels are nearly always finite, so the others are sought only once one is met.
+        let (count, summaries) = attempt(&patch.usable).or_else(|| {
+            let mut usable = patch.usable.clone();
+            for plane in patch.reflectance.chunks_exact(pixels) {
+                usable.iter_mut().zip(plane).for_each(|(keep, value)| *keep &= value.is_finite());
+            }
+            attempt(&usable)
+        })?;
+        let mean: Vec<f64> = summaries.iter().map(|band| band.mean).collect();
+        let singular_values = summaries.iter().map(|band| band.singular_values).collect();
+        let spectrum = |cell: usize| summaries.iter().map(|band| band.cells[cell]).collect();
+        let grid = if count > 1 { (0..CELLS).map(spectrum).collect() } else { Vec::new() };
+        let features = Features::derive(bands, &mean, count, singular_values, grid);
         features.describes(bands).then_some(features)
     }
 
@@ -69,10 +66,11 @@ impl Features {
             && self.derivatives.iter().map(Vec::len).eq((1..count.min(4)).map(|_| count))
             && self.wavelet.iter().map(Vec::len).sum::<usize>() == transforms::wavelet_length(count)
             && self.fourier.len() == count / 2 + 1
-            && [0, GRID_SIDE * GRID_SIDE].contains(&self.grid.len())
-            && (self.spectral().chain(self.spatial()))
-                .chain(self.grid.iter().flatten().copied())
-                .all(f32::is_finite)
+            && [0, CELLS].contains(&self.grid.len())
+            && (self.spectral_parts().chain(self.spatial_parts()))
+                .chain(self.grid.iter().map(Vec::as_slice))
+                // Without an early exit, this takes vector instructions.
+                .all(|part| part.iter().fold(true, |all, value| all & value.is_finite()))
     }
 
     /// The features of the same patch in other bands; `None` unless these are in the resampler's
@@ -93,16 +91,15 @@ impl Features {
         Some(Features::derive(resampler.bands(), &mean, self.pixels, singular_values, grid))
     }
 
-    /// The mean spectrum and all that is computed from it, as one sequence.
-    pub fn spectral(&self) -> impl Iterator<Item = f32> {
-        let transforms = self.derivatives.iter().chain(&self.wavelet).flatten();
-        self.mean.iter().chain(transforms).chain(self.fourier.as_flattened()).copied()
+    /// The mean spectrum and all that is computed from it, array after array.
+    pub fn spectral_parts(&self) -> impl Iterator<Item = &[f32]> {
+        let curves = [&self.mean].into_iter().chain(&self.derivatives).chain(&self.wavelet);
+        curves.map(Vec::as_slice).chain([self.fourier.as_flattened()])
     }
 
-    /// The singular values and their ratios, as one sequence.
-    pub fn spatial(&self) -> impl Iterator<Item = f32> {
-        let ratios = self.singular_ratios.as_flattened();
-        self.singular_values.as_flattened().iter().chain(ratios).copied()
+    /// The singular values, and then their ratios.
+    pub fn spatial_parts(&self) -> impl Iterator<Item = &[f32]> {
+        [self.singular_values.as_flattened(), self.singular_ratios.as_flattened()].into_iter()
     }
 
     fn derive(

@@ -3,14 +3,18 @@
 
 mod bare_soil;
 mod features;
+mod footprint;
+mod gram;
+mod lanes;
 mod resample;
 mod spatial;
 mod transforms;
+mod tridiagonal;
 
 pub use bare_soil::{BareSoilError, keep_bare_soil};
 pub use features::Features;
+pub use footprint::GRID_SIDE;
 pub use resample::{Resampler, Uncovered};
-pub use spatial::GRID_SIDE;
 
 use soilflow_records::{Band, Patch};
 

@@ -1,77 +1,128 @@
-//! What one band of a patch looks like across its usable pixels.
+//! What each band of a patch looks like across its usable pixels, from one pass over them.
 
-use std::ops::Range;
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::{Accum, Mat, Par, Side};
+use crate::footprint::{CELLS, Footprint};
+use crate::gram::Gram;
+use crate::lanes::{Lanes, MOST_LANES};
+use crate::tridiagonal::RANKS;
 
-/// Cells along each side of the grid that summarises a patch for the encoder.
-pub const GRID_SIDE: usize = 4;
+/// Less work than this is not worth handing to another thread.
+const PIXELS_PER_TASK: usize = 50_000;
 
-/// The usable pixels of a patch, and the smallest rectangle around them.
-pub(crate) struct Footprint {
-    /// Each pixel's index in the patch, and its row and column in the rectangle.
-    pixels: Vec<(usize, usize, usize)>,
-    height: usize,
-    width: usize,
+/// One band of a patch.
+pub(crate) struct Summary {
+    pub mean: f64,
+    /// The mean in each grid cell, row after row. A cell with no pixel takes `mean`.
+    pub cells: [f32; CELLS],
+    /// The largest, with unusable pixels as zeros. Zero beyond the rank.
+    pub singular_values: [f32; RANKS],
 }
 
-impl Footprint {
-    /// `None` if no pixel is usable.
-    pub fn of(usable: &[bool], patch_width: usize) -> Option<Footprint> {
-        let indices = || (0..usable.len()).filter(|&pixel| usable[pixel]);
-        let span = |along: &dyn Fn(usize) -> usize| -> Option<Range<usize>> {
-            Some(indices().map(along).min()?..indices().map(along).max()? + 1)
-        };
-        let (rows, columns) = (span(&|p| p / patch_width)?, span(&|p| p % patch_width)?);
-        let place = |p| (p, p / patch_width - rows.start, p % patch_width - columns.start);
-        let pixels = indices().map(place).collect();
-        Some(Footprint { pixels, height: rows.len(), width: columns.len() })
-    }
+/// Summarises each plane of `pixels` values. `None` if one in the footprint is not finite.
+pub(crate) fn summarise(
+    footprint: &Footprint,
+    planes: &[f32],
+    pixels: usize,
+) -> Option<Vec<Summary>> {
+    // The same bands share a register, however many threads there are.
+    let bands_per_task = (planes.len() / pixels)
+        .div_ceil(rayon::current_num_threads())
+        .max(PIXELS_PER_TASK / footprint.count())
+        .next_multiple_of(MOST_LANES);
+    let parts: Option<Vec<_>> = (planes.par_chunks(bands_per_task.saturating_mul(pixels)))
+        .map(|planes| Arch::new().dispatch(Task { footprint, planes, pixels }))
+        .collect();
+    Some(parts?.into_iter().flatten().collect())
+}
 
-    pub fn count(&self) -> usize {
-        self.pixels.len()
-    }
+struct Task<'a> {
+    footprint: &'a Footprint,
+    planes: &'a [f32],
+    pixels: usize,
+}
 
-    pub fn mean(&self, plane: &[f32]) -> f64 {
-        self.pixels.iter().map(|&(p, ..)| f64::from(plane[p])).sum::<f64>() / self.count() as f64
-    }
+impl WithSimd for Task<'_> {
+    type Output = Option<Vec<Summary>>;
 
-    /// The mean in each grid cell, row after row. A cell with no pixel takes `mean`.
-    pub fn grid(&self, plane: &[f32], mean: f64) -> [f32; GRID_SIDE * GRID_SIDE] {
-        let cells = |length| (0..length).map(|i| i * GRID_SIDE / length).collect::<Vec<_>>();
-        let (down, across) = (cells(self.height), cells(self.width));
-        let mut sums = [(0.0, 0.0); GRID_SIDE * GRID_SIDE];
-        for &(pixel, row, column) in &self.pixels {
-            let (sum, count) = &mut sums[down[row] * GRID_SIDE + across[column]];
-            *sum += f64::from(plane[pixel]);
-            *count += 1.0;
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Task { footprint, planes, pixels } = self;
+        let zero = Lanes::zero(simd);
+        let mut image = vec![zero; 2 * footprint.spans.len() * footprint.line_step];
+        let mut gram = Gram::new(zero, footprint);
+        let mut summaries = Vec::with_capacity(planes.len() / pixels);
+        for planes in planes.chunks(S::F64_LANES * pixels) {
+            let sums = copy(footprint, planes, pixels, &mut image);
+            if !sums.iter().flat_map(Lanes::values).all(|sum| sum.is_finite()) {
+                return None;
+            }
+            let squares = gram.largest_eigenvalues(&image);
+            for lane in 0..planes.len() / pixels {
+                let sums = sums.each_ref().map(|sum| sum.values()[lane]);
+                let mean = sums.iter().sum::<f64>() / footprint.count() as f64;
+                let cells = std::array::from_fn(|cell| match footprint.counts[cell] {
+                    0 => mean as f32,
+                    count => (sums[cell] / count as f64) as f32,
+                });
+                let singular_values = squares.each_ref().map(|s| s.values()[lane].sqrt() as f32);
+                summaries.push(Summary { mean, cells, singular_values });
+            }
         }
-        sums.map(|(sum, count)| if count > 0.0 { sum / count } else { mean } as f32)
+        Some(summaries)
     }
+}
 
-    /// The five largest singular values, with unusable pixels as zeros. Zero beyond the rank.
-    ///
-    /// They are the roots of the Gram matrix's eigenvalues, which cost a fraction of an SVD.
-    pub fn singular_values(&self, plane: &[f32]) -> Option<[f32; 5]> {
-        let (long, short) = (self.height.max(self.width), self.height.min(self.width));
-        let mut image = Mat::<f64>::zeros(long, short);
-        for &(pixel, row, column) in &self.pixels {
-            let at = if self.width >= self.height { (column, row) } else { (row, column) };
-            image[at] = f64::from(plane[pixel]);
+/// Copies the usable pixels of one plane into each lane of the image, and sums them by cell.
+/// Spare lanes repeat the last plane.
+#[inline(always)]
+fn copy<S: Simd>(
+    footprint: &Footprint,
+    planes: &[f32],
+    pixels: usize,
+    image: &mut [Lanes<S>],
+) -> [Lanes<S>; CELLS] {
+    let zero = image[0].all(0.0);
+    let last_plane = planes.len() - pixels;
+    let mut sums = [zero; CELLS];
+    for run in &footprint.runs {
+        let length = run.pixels.len();
+        let mut sources: [&[f32]; MOST_LANES] = [&[]; MOST_LANES];
+        for (lane, source) in sources[..S::F64_LANES].iter_mut().enumerate() {
+            *source = &planes[last_plane.min(lane * pixels) + run.pixels.start..][..length];
         }
-        let rising = if short == 1 {
-            vec![image.squared_norm_l2()]
-        } else {
-            let mut gram = Mat::<f64>::zeros(short, short);
-            let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-            let (left, right) = (image.transpose(), image.as_ref());
-            let out = gram.as_mut();
-            triangular::matmul(out, lower, Accum::Replace, left, full, right, full, 1.0, Par::Seq);
-            gram.self_adjoint_eigenvalues(Side::Lower).ok()?
-        };
-        let rounding = rising.last()? * 1e-12;
-        let mut falling = rising.iter().rev().filter(|&&value| value > rounding);
-        Some(std::array::from_fn(|_| falling.next().map_or(0.0, |value| value.sqrt() as f32)))
+        let mut sum = zero;
+        for at in 0..length {
+            let mut pixel = zero;
+            for (value, source) in pixel.values_mut().iter_mut().zip(&sources) {
+                *value = source[at].into();
+            }
+            image[run.place + at * footprint.pixel_step] = pixel;
+            sum = sum + pixel;
+        }
+        sums[run.cell] = sums[run.cell] + sum;
+    }
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn processors_without_vector_instructions_agree() {
+        let usable: Vec<bool> = (0..40 * 30).map(|pixel| pixel % 30 < 5 + pixel / 30).collect();
+        let planes: Vec<f32> = (0..5 * 1200).map(|at| 2.0 + ((at * at) as f32).sin()).collect();
+        let footprint = Footprint::of(&usable, 30).unwrap();
+        let task = Task { footprint: &footprint, planes: &planes, pixels: 1200 };
+        let plain = task.with_simd(pulp::Scalar).unwrap();
+        let fast = summarise(&footprint, &planes, 1200).unwrap();
+        assert_eq!((plain.len(), fast.len()), (5, 5));
+        for (plain, fast) in plain.iter().zip(fast) {
+            assert_eq!((plain.mean, plain.cells), (fast.mean, fast.cells));
+            let mut pairs = plain.singular_values.iter().zip(fast.singular_values);
+            assert!(pairs.all(|(plain, fast)| (plain / fast - 1.0).abs() < 3e-7));
+        }
     }
 }

@@ -117,7 +117,7 @@ fn a_large_diagonal_image_has_its_diagonal_as_singular_values() {
     let patch = Patch { height: side, width: side, reflectance, usable: vec![true; side * side] };
     let features = Features::of(&at([665.0]), &patch).unwrap();
     for (found, expected) in
-        features.spatial().zip([0.6, 0.4, 0.2, 0.0, 0.0, 2.0 / 3.0, 0.5, 0.0, 0.0])
+        features.spatial_parts().flatten().zip([0.6, 0.4, 0.2, 0.0, 0.0, 2.0 / 3.0, 0.5, 0.0, 0.0])
     {
         assert!((found - expected).abs() < 1e-6, "{found} against {expected}");
     }

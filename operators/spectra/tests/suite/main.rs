@@ -3,6 +3,7 @@
 mod bare_soil;
 mod features;
 mod resample;
+mod spatial;
 
 use std::path::PathBuf;
 
