@@ -13,6 +13,8 @@ use pulp::{Simd, bytemuck};
 pub(crate) const MOST_LANES: usize = 8;
 
 #[derive(Clone, Copy)]
+// Otherwise every second one could straddle two lines of the cache.
+#[cfg_attr(target_arch = "x86_64", repr(align(32)))]
 pub(crate) struct Lanes<S: Simd>(S, S::f64s);
 
 impl<S: Simd> Lanes<S> {
