@@ -4,6 +4,7 @@ use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::TrainError;
+use crate::vector::dot;
 
 /// Finer spectra are averaged down to this many values, which costs noise rather than signal.
 const MAX_BANDS: usize = 240;
@@ -14,7 +15,7 @@ const MAX_COMPONENTS: usize = 70;
 const ROWS_PER_COMPONENT: usize = 3;
 
 /// Log reflectance, in which absorption adds up and illumination is an offset.
-pub(crate) fn log_spectrum(reflectance: &[f32]) -> Vec<f64> {
+fn log_spectrum(reflectance: &[f32]) -> Vec<f64> {
     let runs = reflectance.chunks(reflectance.len().div_ceil(MAX_BANDS));
     let mean = |run: &[f32]| run.iter().map(|&r| f64::from(r)).sum::<f64>() / run.len() as f64;
     runs.map(|run| mean(run).max(DARKEST.into()).ln()).collect()
@@ -54,44 +55,62 @@ impl Components {
         })
     }
 
-    /// The log spectrum less the mean, scaled so that its length is typically one.
-    pub fn centred(&self, reflectance: &[f32]) -> Vec<f32> {
-        let length = self.typical_length(0.0);
-        self.offsets(reflectance).iter().map(|offset| (offset / length) as f32).collect()
+    pub fn project(&self, reflectance: &[f32]) -> Projection {
+        let log = log_spectrum(reflectance);
+        let offsets: Vec<f64> =
+            log.iter().zip(&self.centre).map(|(log, mean)| log - mean).collect();
+        let along = self.axes.iter().map(|axis| dot(axis, &offsets)).collect();
+        Projection { log, offsets, along }
     }
 
-    /// Coordinates along the axes, each over its deviation to the power `whitening`: 0 keeps
-    /// distances and 1 makes all axes count alike. Their length is typically one.
-    pub fn scores(&self, reflectance: &[f32], whitening: f64) -> Vec<f32> {
-        let (offsets, length) = (self.offsets(reflectance), self.typical_length(whitening));
-        let score = |(axis, deviation): (&Vec<f64>, &f64)| {
-            (dot(axis, &offsets) / deviation.powf(whitening) / length) as f32
-        };
-        self.axes.iter().zip(&self.deviations).map(score).collect()
-    }
-
-    /// The length of what the axes leave out, scaled like the last of [`Components::scores`].
-    pub fn residual(&self, reflectance: &[f32], whitening: f64) -> f64 {
-        let offsets = self.offsets(reflectance);
-        let explained: f64 = self.axes.iter().map(|axis| dot(axis, &offsets).powi(2)).sum();
-        let smallest = self.deviations[self.deviations.len() - 1];
-        let residual = (dot(&offsets, &offsets) - explained).max(0.0).sqrt();
-        residual / smallest.powf(whitening) / self.typical_length(whitening)
+    /// Divides each axis by its deviation to this `power`: 0 keeps distances, and 1 makes all axes
+    /// count alike.
+    pub fn whitening(&self, power: f64) -> Whitening {
+        let divisors: Vec<f64> = self.deviations.iter().map(|d| d.powf(power)).collect();
+        let whitened = self.deviations.iter().zip(&divisors).map(|(d, by)| (d / by).powi(2));
+        let length = whitened.sum::<f64>().sqrt();
+        Whitening { factors: divisors.iter().map(|by| (by * length).recip()).collect() }
     }
 
     pub fn count(&self) -> usize {
         self.axes.len()
     }
+}
 
-    fn offsets(&self, reflectance: &[f32]) -> Vec<f64> {
-        log_spectrum(reflectance).iter().zip(&self.centre).map(|(log, mean)| log - mean).collect()
-    }
+/// A factor for each axis, with which a spectrum's coordinates typically have a length of one.
+pub(crate) struct Whitening {
+    factors: Vec<f64>,
+}
 
-    fn typical_length(&self, whitening: f64) -> f64 {
-        self.deviations.iter().map(|d| d.powf(2.0 - 2.0 * whitening)).sum::<f64>().sqrt()
+impl Whitening {
+    /// The factor for what the axes leave out: that of the last.
+    fn beyond(&self) -> f64 {
+        self.factors[self.factors.len() - 1]
     }
 }
 
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// A spectrum, as some components see it.
+pub(crate) struct Projection {
+    pub log: Vec<f64>,
+    offsets: Vec<f64>,
+    along: Vec<f64>,
+}
+
+impl Projection {
+    /// The log spectrum less the mean, on the scale of what the axes leave out.
+    pub fn centred(&self, whitening: &Whitening) -> impl Iterator<Item = f32> {
+        let factor = whitening.beyond();
+        self.offsets.iter().map(move |offset| (offset * factor) as f32)
+    }
+
+    /// Coordinates along the axes.
+    pub fn scores(&self, whitening: &Whitening) -> impl Iterator<Item = f32> {
+        self.along.iter().zip(&whitening.factors).map(|(along, factor)| (along * factor) as f32)
+    }
+
+    /// The length of what the axes leave out.
+    pub fn residual(&self, whitening: &Whitening) -> f64 {
+        let left = dot(&self.offsets, &self.offsets) - dot(&self.along, &self.along);
+        left.max(0.0).sqrt() * whitening.beyond()
+    }
 }

@@ -33,27 +33,34 @@ impl Domain {
             let domain = Domain::spanning(&spectra(&|other| other != fold), 0.0)?;
             let unseen = spectra(&|other| other == fold);
             let probes = unseen.iter().step_by(unseen.len() / MAX_PROBES + 1);
-            novelties.extend(probes.map(|spectrum| domain.novelty(spectrum)));
+            novelties.extend(domain.novelties(probes.copied()));
         }
         novelties.sort_by(f64::total_cmp);
         let limit = MARGIN * novelties[(novelties.len() - 1) * 19 / 20];
         Domain::spanning(&spectra(&|_| true), limit)
     }
 
-    pub fn contains(&self, spectrum: &[f32]) -> bool {
-        self.novelty(spectrum) <= self.limit
+    /// Whether each spectrum lies in the domain.
+    pub fn contains<'a>(&self, spectra: impl Iterator<Item = &'a [f32]>) -> Vec<bool> {
+        self.novelties(spectra).into_iter().map(|novelty| novelty <= self.limit).collect()
     }
 
     fn spanning(spectra: &[&[f32]], limit: f64) -> Result<Domain, TrainError> {
         let components = Components::of(spectra)?;
-        let scores = spectra.iter().map(|spectrum| components.scores(spectrum, WHITENING));
+        let whitening = components.whitening(WHITENING);
+        let scores = spectra.iter().map(|s| components.project(s).scores(&whitening).collect());
         Ok(Domain { known: Search::among(scores.collect())?, components, limit })
     }
 
-    /// The distance to the nearest known spectrum, with all that the components leave out.
-    fn novelty(&self, spectrum: &[f32]) -> f64 {
-        let nearest = self.known.nearest(self.components.scores(spectrum, WHITENING), 1);
-        let distance = nearest.first().map_or(f64::INFINITY, |&(_, distance)| distance);
-        distance.hypot(self.components.residual(spectrum, WHITENING))
+    /// Each one's distance to the nearest known spectrum, with all that the components leave out.
+    fn novelties<'a>(&self, spectra: impl Iterator<Item = &'a [f32]>) -> Vec<f64> {
+        let whitening = self.components.whitening(WHITENING);
+        let novelty = |spectrum| {
+            let projection = self.components.project(spectrum);
+            let nearest = self.known.nearest(projection.scores(&whitening).collect(), 1);
+            let distance = nearest.first().map_or(f64::INFINITY, |&(_, distance)| distance);
+            distance.hypot(projection.residual(&whitening))
+        };
+        spectra.map(novelty).collect()
     }
 }

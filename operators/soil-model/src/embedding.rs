@@ -75,13 +75,15 @@ fn task_weight(target: &str) -> f32 {
 }
 
 fn images(features: &[&Features], components: &Components, side: usize) -> Array4<f32> {
-    let channels = components.count();
+    let (channels, whitening) = (components.count(), components.whitening(WHITENING));
     let mut images = Array4::zeros((features.len(), side, side, channels));
     for (image, features) in features.iter().enumerate() {
         for cell in 0..side * side {
             let spectrum = features.grid.get(cell).filter(|_| side > 1).unwrap_or(&features.mean);
             let mut pixel = images.slice_mut(s![image, cell / side, cell % side, ..]);
-            for (value, score) in pixel.iter_mut().zip(components.scores(spectrum, WHITENING)) {
+            for (value, score) in
+                pixel.iter_mut().zip(components.project(spectrum).scores(&whitening))
+            {
                 *value = score * (channels as f32).sqrt();
             }
         }

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ndarray::s;
 use serde::{Deserialize, Serialize};
 use soilflow_encoder::EncoderError;
 
 use crate::inputs::{Inputs, View};
+use crate::learners::BATCH;
 use crate::members::{Candidate, Learner, Panel};
 use crate::recipe::{Encoding, Member};
 use crate::split::{FOLDS, Row, deal, gather};
@@ -39,20 +41,25 @@ impl Ensemble {
     pub fn predict(&self, examples: &[Example]) -> Result<Vec<Vec<f64>>, EncoderError> {
         let views: Vec<View> = self.parts.iter().map(|part| part.view).collect();
         let views = self.inputs.views(examples, &views)?;
-        let predict = |row: usize| {
-            let mut mixed = vec![0.0; self.floors.len()];
-            for part in &self.parts {
-                let values = part.learner.predict(views[&part.view].row(row));
-                for (&(target, weight), value) in part.outputs.iter().zip(values) {
-                    mixed[target] += weight * value;
+        let mut mixed = vec![vec![0.0; self.floors.len()]; examples.len()];
+        for (batch, mixed) in mixed.chunks_mut(BATCH).enumerate() {
+            for parts in self.parts.chunk_by(|a, b| a.view == b.view) {
+                let rows = views[&parts[0].view].slice(s![batch * BATCH.., ..]);
+                let (rows, mut distances) = (rows.slice(s![..mixed.len(), ..]), None);
+                for part in parts {
+                    let values = part.learner.predict(rows, &mut distances);
+                    for (mixed, values) in mixed.iter_mut().zip(values.chunks(part.outputs.len())) {
+                        for (&(target, weight), value) in part.outputs.iter().zip(values) {
+                            mixed[target] += weight * value;
+                        }
+                    }
                 }
             }
-            let bound = |(value, floor): (f64, &Option<f64>)| {
-                floor.map_or(f64::NAN, |floor| value.clamp(floor, f64::INFINITY))
-            };
-            mixed.into_iter().zip(&self.floors).map(bound).collect()
-        };
-        Ok((0..examples.len()).map(predict).collect())
+        }
+        for (value, floor) in mixed.iter_mut().flat_map(|row| row.iter_mut().zip(&self.floors)) {
+            *value = floor.map_or(f64::NAN, |floor| value.clamp(floor, f64::INFINITY));
+        }
+        Ok(mixed)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use soilflow_encoder::EncoderError;
 use soilflow_spectra::Features;
 
-use crate::components::{Components, log_spectrum};
+use crate::components::{Components, Projection};
 use crate::embedding::Embedding;
 use crate::learners::mean;
 use crate::recipe::Encoding;
@@ -91,9 +91,13 @@ impl Inputs {
         Ok(inputs)
     }
 
+    pub fn has_encoder(&self) -> bool {
+        self.embedding.is_some()
+    }
+
     /// Whether any view depends on the size of the patch, beyond its mean spectrum.
     pub fn sees_pixels(&self) -> bool {
-        self.spatial && (self.embedding.is_some() || self.scalers.contains_key(&View::Paper))
+        self.spatial && (self.has_encoder() || self.scalers.contains_key(&View::Paper))
     }
 
     /// Needs at least one example.
@@ -101,60 +105,72 @@ impl Inputs {
         let features: Vec<&Features> = examples.iter().map(|example| example.features).collect();
         let encoded = self.embedding.as_ref().map(|e| e.encode(&features, &self.components));
         let encoded = encoded.transpose()?;
-        let describe = |view: View, row: usize| {
-            let Example { features, covariates } = &examples[row];
-            let embedding = encoded.iter().flat_map(|e| e.embeddings.row(row)).copied();
-            let mut values: Vec<f32> = match view {
-                View::Spectrum => self.components.centred(&features.mean),
-                View::Broad => self.components.scores(&features.mean, 0.5),
-                View::Fine => self.components.scores(&features.mean, 0.85),
-                View::Shape => self.shape(features).into_iter().chain(embedding).collect(),
-                View::Paper => {
-                    let spatial = features.spatial().filter(|_| self.spatial);
-                    features.spectral().chain(spatial).chain(embedding).collect()
+        let projections: Vec<Projection> =
+            features.iter().map(|features| self.components.project(&features.mean)).collect();
+        let [plain, broad, fine] = [0.0, 0.5, 0.85].map(|power| self.components.whitening(power));
+        let describe = |view: View, row: usize, values: &mut Vec<f32>| {
+            let (Example { features, covariates }, projection) =
+                (&examples[row], &projections[row]);
+            let start = values.len();
+            match view {
+                View::Spectrum => values.extend(projection.centred(&plain)),
+                View::Broad => values.extend(projection.scores(&broad)),
+                View::Fine => values.extend(projection.scores(&fine)),
+                View::Shape => {
+                    add_shape(&projection.log, values);
+                    values.extend(projection.scores(&plain));
                 }
-                View::Spectral => {
-                    let step = features.spectral().count().div_ceil(MAX_SPECTRAL_FEATURES);
-                    features.spectral().step_by(step).chain(embedding).collect()
-                }
-                View::Head => {
-                    encoded.iter().flat_map(|e| e.predictions.row(row)).copied().collect()
-                }
-            };
-            let mut covariates = covariates.clone();
-            self.covariates.apply(&mut covariates);
-            values.extend(covariates.iter().map(|value| COVARIATE_LENGTH * value));
-            if let Some(scaler) = self.scalers.get(&view) {
-                scaler.apply(&mut values);
+                View::Paper => (features.spectral_parts())
+                    .chain(features.spatial_parts().filter(|_| self.spatial))
+                    .for_each(|part| values.extend(part)),
+                View::Spectral => add_spectral(features, values),
+                View::Head => values.extend(encoded.iter().flat_map(|e| e.predictions.row(row))),
             }
-            values
+            if matches!(view, View::Shape | View::Paper | View::Spectral) {
+                values.extend(encoded.iter().flat_map(|e| e.embeddings.row(row)));
+            }
+            let first_covariate = values.len();
+            values.extend(covariates);
+            self.covariates.apply(&mut values[first_covariate..]);
+            values[first_covariate..].iter_mut().for_each(|value| *value *= COVARIATE_LENGTH);
+            if let Some(scaler) = self.scalers.get(&view) {
+                scaler.apply(&mut values[start..]);
+            }
         };
         let mut tables = Views::new();
         for &view in views {
             tables.entry(view).or_insert_with(|| {
-                let rows: Vec<Vec<f32>> = (0..examples.len()).map(|i| describe(view, i)).collect();
-                Array2::from_shape_fn((rows.len(), rows[0].len()), |(i, j)| rows[i][j])
+                let mut values = Vec::new();
+                describe(view, 0, &mut values);
+                let shape = (examples.len(), values.len());
+                values.reserve_exact((shape.0 - 1) * shape.1);
+                (1..shape.0).for_each(|row| describe(view, row, &mut values));
+                Array2::from_shape_vec(shape, values).expect("features in one set of bands")
             });
         }
         Ok(tables)
     }
+}
 
-    fn shape(&self, features: &Features) -> Vec<f32> {
-        let log = log_spectrum(&features.mean);
-        let mut values = Vec::new();
-        if log.len() <= MULTISPECTRAL_BANDS {
-            values.extend(&log);
-            values.extend(
-                (0..log.len())
-                    .flat_map(|a| (0..a).map(move |b| (a, b)))
-                    .map(|(a, b)| log[a] - log[b]),
-            );
-        } else {
-            values.extend(log.windows(2).map(|w| w[1] - w[0]));
+/// The slopes and curvature of log reflectance; for few bands, each band and every ratio instead
+/// of slopes.
+fn add_shape(log: &[f64], values: &mut Vec<f32>) {
+    if log.len() <= MULTISPECTRAL_BANDS {
+        values.extend(log.iter().map(|&value| value as f32));
+        for (band, value) in log.iter().enumerate() {
+            values.extend(log[..band].iter().map(|other| (value - other) as f32));
         }
-        values.extend(log.windows(3).map(|w| w[2] - 2.0 * w[1] + w[0]));
-        let scores = self.components.scores(&features.mean, 0.0);
-        values.iter().map(|&value: &f64| value as f32).chain(scores).collect()
+    } else {
+        values.extend(log.windows(2).map(|w| (w[1] - w[0]) as f32));
+    }
+    values.extend(log.windows(3).map(|w| (w[2] - 2.0 * w[1] + w[0]) as f32));
+}
+
+fn add_spectral(features: &Features, values: &mut Vec<f32>) {
+    let count: usize = features.spectral_parts().map(<[f32]>::len).sum();
+    match count.div_ceil(MAX_SPECTRAL_FEATURES) {
+        1 => features.spectral_parts().for_each(|part| values.extend(part)),
+        step => values.extend(features.spectral_parts().flatten().step_by(step)),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{ArrayView1, Axis};
+use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::TrainError;
@@ -67,16 +67,28 @@ pub(crate) enum Learner {
     Head(Vec<usize>),
 }
 
+/// The last kernel ridge to have measured its distances from a batch of rows, and those distances.
+/// Kernels that were fitted to the same table need the same ones.
+pub(crate) type Distances<'a> = Option<(&'a KernelRidge, Vec<Vec<f32>>)>;
+
 impl Learner {
-    pub fn predict(&self, features: ArrayView1<f32>) -> Vec<f64> {
+    /// The outputs for one row after another. `known` must be of these `rows`, or empty.
+    pub fn predict<'a>(&'a self, rows: ArrayView2<f32>, known: &mut Distances<'a>) -> Vec<f64> {
+        let each = rows.outer_iter();
         match self {
-            Learner::Mean(means) => means.clone(),
-            Learner::KernelRidge(model) => model.predict(features),
-            Learner::Plsr(model) => model.predict(features),
-            Learner::Forest(model) => model.predict(features),
-            Learner::Boosting(model) => model.predict(features),
-            Learner::Knn(model) => model.predict(features),
-            Learner::Head(outputs) => outputs.iter().map(|&at| features[at].into()).collect(),
+            Learner::Mean(means) => means.repeat(rows.nrows()),
+            Learner::KernelRidge(model) => {
+                known.take_if(|(other, _)| !model.shares_support(other));
+                let (_, distances) = known.get_or_insert_with(|| (model, model.distances(rows)));
+                model.predict_at(distances).into_iter().collect()
+            }
+            Learner::Plsr(model) => each.flat_map(|row| model.predict(row)).collect(),
+            Learner::Forest(model) => each.flat_map(|row| model.predict(row)).collect(),
+            Learner::Boosting(model) => each.flat_map(|row| model.predict(row)).collect(),
+            Learner::Knn(model) => each.flat_map(|row| model.predict(row)).collect(),
+            Learner::Head(outputs) => {
+                each.flat_map(|row| outputs.iter().map(move |&at| f64::from(row[at]))).collect()
+            }
         }
     }
 }

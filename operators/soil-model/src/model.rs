@@ -1,5 +1,6 @@
 //! A trained model: how it is fitted, stored and applied.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
@@ -11,6 +12,7 @@ use soilflow_spectra::{Features, Resampler};
 use crate::domain::Domain;
 use crate::ensemble::Ensemble;
 use crate::interval::Interval;
+use crate::learners::BATCH;
 use crate::progress::Progress;
 use crate::skill::Outcome;
 use crate::split::{self, FOLDS, Row};
@@ -93,12 +95,33 @@ impl SoilModel {
         bands: &[Band],
         features: &Features,
     ) -> Result<Vec<Option<Estimate>>, ModelError> {
-        let resampler = Resampler::new(bands, &self.bands)?;
-        let features = features.resampled(&resampler).ok_or(ModelError::Features(bands.len()))?;
-        let example = Example { features: &features, covariates: Vec::new() };
-        let mut estimates = self.estimate(&[example])?.concat();
-        if resampler.blurs() {
-            estimates.iter_mut().flatten().for_each(|estimate| estimate.validated = false);
+        Ok(self.predict_all(bands, std::slice::from_ref(features))?.concat())
+    }
+
+    /// What [`SoilModel::predict`] gives for each patch, in batches on the current rayon pool.
+    pub fn predict_all(
+        &self,
+        bands: &[Band],
+        patches: &[Features],
+    ) -> Result<Vec<Vec<Option<Estimate>>>, ModelError> {
+        let resampler =
+            (bands != self.bands).then(|| Resampler::new(bands, &self.bands)).transpose()?;
+        let predict = |batch: &[Features]| {
+            let batch = match &resampler {
+                Some(resampler) => batch.iter().map(|f| f.resampled(resampler)).collect(),
+                None => batch.iter().all(|f| f.describes(bands)).then_some(Cow::Borrowed(batch)),
+            };
+            let batch = batch.ok_or(ModelError::Features(bands.len()))?;
+            let example = |features| Example { features, covariates: Vec::new() };
+            Ok(self.estimate(&batch.iter().map(example).collect::<Vec<_>>())?)
+        };
+        // An encoder's rounding may depend on its batch, and an estimate must not.
+        let batch = if self.ensemble.inputs.has_encoder() { 1 } else { BATCH };
+        let batches: Result<Vec<_>, ModelError> = patches.par_chunks(batch).map(predict).collect();
+        let mut estimates: Vec<_> = batches?.into_iter().flatten().collect();
+        if resampler.is_some_and(|resampler| resampler.blurs()) {
+            let all = estimates.iter_mut().flatten().flatten();
+            all.for_each(|estimate| estimate.validated = false);
         }
         Ok(estimates)
     }
@@ -186,21 +209,21 @@ impl SoilModel {
         &self,
         examples: &[Example],
     ) -> Result<Vec<Vec<Option<Estimate>>>, EncoderError> {
-        let estimate = |(Example { features, .. }, values): (&Example, Vec<f64>)| {
-            let familiar: Vec<bool> =
-                self.domains.iter().map(|domain| domain.contains(&features.mean)).collect();
+        let spectra = || examples.iter().map(|example| example.features.mean.as_slice());
+        let familiar: Vec<_> = self.domains.iter().map(|d| d.contains(spectra())).collect();
+        let estimate = |(row, values): (usize, Vec<f64>)| {
             let targets = values.into_iter().zip(&self.calibrations).zip(&self.skill);
             let estimates = targets.map(|((value, calibration), skill)| {
                 let (low, high) = calibration.interval.around(value);
                 let validated = skill.validated
-                    && familiar[calibration.domain]
-                    && self.pixels.contains(&features.pixels)
+                    && familiar[calibration.domain][row]
+                    && self.pixels.contains(&examples[row].features.pixels)
                     && calibration.plausible.contains(&value);
                 Estimate::new(value, low, high, validated)
             });
             estimates.collect()
         };
-        Ok(examples.iter().zip(self.ensemble.predict(examples)?).map(estimate).collect())
+        Ok(self.ensemble.predict(examples)?.into_iter().enumerate().map(estimate).collect())
     }
 }
 

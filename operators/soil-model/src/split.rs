@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use soilflow_records::{LonLat, Target};
 
 use crate::components::Components;
-use crate::learners::squared_distance;
+use crate::vector::squared_distance;
 use crate::{MIN_GROUPS, MIN_SAMPLES, TrainError, Training};
 
 /// Spectra this close, as a share of their typical spread, are one measurement given twice.
@@ -148,8 +148,10 @@ pub(crate) fn groups(
 
     let spectra: Vec<&[f32]> = indices.iter().map(|&row| &*training.features[row].mean).collect();
     let components = Components::of(&spectra)?;
+    let plain = components.whitening(0.0);
     let point = |spectrum: &&[f32]| {
-        [components.scores(spectrum, 0.0), vec![components.residual(spectrum, 0.0) as f32]].concat()
+        let projection = components.project(spectrum);
+        projection.scores(&plain).chain([projection.residual(&plain) as f32]).collect()
     };
     let points: Vec<Vec<f32>> = spectra.iter().map(point).collect();
     // Many rows in few bands come close by chance: n points lie about n^(-1/bands) apart.

@@ -75,8 +75,7 @@ impl Boosting {
 
     /// One value per target.
     pub fn predict(&self, features: ArrayView1<f32>) -> Vec<f64> {
-        let sum = |trees: &[Tree]| trees.iter().map(|tree| tree.predict(features)).sum::<f64>();
-        self.0.iter().map(|(start, trees)| start + sum(trees)).collect()
+        self.0.iter().map(|(start, trees)| start + Tree::sum(trees, features)).collect()
     }
 }
 
@@ -110,5 +109,5 @@ fn compact(tree: &forust_ml::tree::Tree) -> Tree {
             rest: node.right_child as u32,
         },
     });
-    Tree(nodes.collect())
+    nodes.collect::<Vec<_>>().into()
 }

@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::tree::{Node, Tree};
-use super::{HeldOut, Table, mean};
+use super::{HeldOut, Table};
 use crate::SEED;
 use crate::split::gather;
 
@@ -73,8 +73,9 @@ impl Forest {
                         false => out_of_bag.extend_from_slice(block),
                     }
                 }
-                let mut tree = Tree(Vec::new());
-                grower.grow(&mut tree, &mut bag, 0);
+                let mut nodes = Vec::new();
+                grower.grow(&mut nodes, &mut bag, 0);
+                let tree = Tree::from(nodes);
                 for row in out_of_bag {
                     votes[row].0 += tree.predict(table.features.row(row));
                     votes[row].1 += 1.0;
@@ -91,7 +92,7 @@ impl Forest {
 
     /// One value per target.
     pub fn predict(&self, features: ArrayView1<f32>) -> Vec<f64> {
-        self.0.iter().map(|trees| mean(trees.iter().map(|tree| tree.predict(features)))).collect()
+        self.0.iter().map(|trees| Tree::sum(trees, features) / trees.len() as f64).collect()
     }
 }
 
@@ -164,11 +165,11 @@ struct Grower<'a> {
 
 impl Grower<'_> {
     /// Adds the subtree for these rows, and gives the index of its root.
-    fn grow(&mut self, tree: &mut Tree, bag: &mut [Drawn], depth: usize) -> u32 {
+    fn grow(&mut self, tree: &mut Vec<Node>, bag: &mut [Drawn], depth: usize) -> u32 {
         let mut total = Tally::default();
         bag.iter().for_each(|drawn| total.add(&drawn.tally, 1.0));
-        let at = tree.0.len();
-        tree.0.push(Node::Leaf((total.sum / total.weight) as f32));
+        let at = tree.len();
+        tree.push(Node::Leaf((total.sum / total.weight) as f32));
         if depth < self.settings.max_depth
             && bag.len() >= 2 * self.settings.min_leaf
             && let Some((feature, last_bin)) = self.choose_split(bag, total)
@@ -184,7 +185,7 @@ impl Grower<'_> {
             let threshold = column.thresholds[usize::from(last_bin)];
             let below = self.grow(tree, &mut bag[..count], depth + 1);
             let rest = self.grow(tree, &mut bag[count..], depth + 1);
-            tree.0[at] = Node::Split { feature: feature as u32, threshold, below, rest };
+            tree[at] = Node::Split { feature: feature as u32, threshold, below, rest };
         }
         at as u32
     }

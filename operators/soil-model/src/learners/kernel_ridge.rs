@@ -2,15 +2,15 @@
 
 use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::{Mat, Side};
-use ndarray::ArrayView1;
+use ndarray::{Array2, ArrayView2, Axis};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{HeldOut, Table, mean, squared_distance};
-use crate::components::dot;
+use super::{BATCH, HeldOut, Table, mean};
 use crate::split::gather;
+use crate::vector::{dot, exponentiate, squared_distance};
 use crate::{SEED, TrainError};
 
 /// Time grows with the cube of the rows, so larger tables are sampled.
@@ -30,14 +30,17 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    fn between(&self, a: &[f32], b: &[f32]) -> f64 {
-        let squared = f64::from(squared_distance(a, b));
-        let stretched = match self.power {
-            1.0 => squared.sqrt(),
-            2.0 => squared,
-            power => squared.powf(f64::from(power) / 2.0),
-        };
-        (-self.decay * stretched).exp() + INTERCEPT
+    /// Fills `out` with the kernel's value at each squared distance.
+    fn similarities(&self, squared: impl Iterator<Item = f32>, out: &mut [f64]) {
+        out.iter_mut().zip(squared).for_each(|(out, squared)| *out = squared.into());
+        match self.power {
+            1.0 => out.iter_mut().for_each(|out| *out = out.sqrt()),
+            2.0 => {}
+            power => out.iter_mut().for_each(|out| *out = out.powf(f64::from(power) / 2.0)),
+        }
+        out.iter_mut().for_each(|out| *out *= -self.decay);
+        exponentiate(out);
+        out.iter_mut().for_each(|out| *out += INTERCEPT);
     }
 }
 
@@ -58,13 +61,13 @@ impl KernelRidge {
             blocks.shuffle(&mut ChaCha8Rng::seed_from_u64(SEED));
         }
         let mut rows = blocks.concat();
-        let beyond = rows.split_off(rows.len().min(MAX_ROWS));
+        let mut beyond = rows.split_off(rows.len().min(MAX_ROWS));
         let support: Vec<_> = rows.iter().map(|&row| table.features.row(row).to_vec()).collect();
 
         let mut gram = Mat::<f64>::zeros(rows.len(), rows.len());
         for (j, b) in support.iter().enumerate() {
-            let column = gram.col_as_slice_mut(j).iter_mut().zip(&support);
-            column.skip(j).for_each(|(value, a)| *value = kernel.between(a, b));
+            let distances = support[j..].iter().map(|a| squared_distance(a, b));
+            kernel.similarities(distances, &mut gram.col_as_slice_mut(j)[j..]);
             gram[(j, j)] += kernel.ridge;
         }
         let singular = |error| TrainError::Learner(format!("kernel ridge: {error:?}"));
@@ -94,20 +97,48 @@ impl KernelRidge {
             start += block.len();
         }
         let cut_block = table.blocks[rows[rows.len() - 1]];
-        for row in beyond.into_iter().filter(|&row| table.blocks[row] != cut_block) {
-            for (held_out, value) in held_out.iter_mut().zip(model.predict(table.features.row(row)))
-            {
-                held_out[row] = Some(value);
+        beyond.retain(|&row| table.blocks[row] != cut_block);
+        for batch in beyond.chunks(BATCH) {
+            let values = model.predict(table.features.select(Axis(0), batch).view());
+            for ((at, target), &value) in values.indexed_iter() {
+                held_out[target][batch[at]] = Some(value);
             }
         }
         Ok((model, held_out))
     }
 
-    /// One value per target.
-    pub fn predict(&self, features: ArrayView1<f32>) -> Vec<f64> {
-        let features = features.to_vec();
-        let similarities: Vec<f64> =
-            self.support.iter().map(|row| self.kernel.between(row, &features)).collect();
-        self.targets.iter().map(|(centre, weights)| centre + dot(weights, &similarities)).collect()
+    /// For each row, one value per target.
+    pub fn predict(&self, rows: ArrayView2<f32>) -> Array2<f64> {
+        self.predict_at(&self.distances(rows))
+    }
+
+    /// Whether the two give the same [`KernelRidge::distances`].
+    pub(crate) fn shares_support(&self, other: &KernelRidge) -> bool {
+        self.support == other.support
+    }
+
+    /// For each row, its squared distance from each training row. Those are read only once.
+    pub(crate) fn distances(&self, rows: ArrayView2<f32>) -> Vec<Vec<f32>> {
+        let rows: Vec<Vec<f32>> = rows.outer_iter().map(|row| row.to_vec()).collect();
+        let mut distances = vec![vec![0.0; self.support.len()]; rows.len()];
+        for (at, known) in self.support.iter().enumerate() {
+            for (distances, row) in distances.iter_mut().zip(&rows) {
+                distances[at] = squared_distance(known, row);
+            }
+        }
+        distances
+    }
+
+    /// [`KernelRidge::predict`], from the rows' distances.
+    pub(crate) fn predict_at(&self, distances: &[Vec<f32>]) -> Array2<f64> {
+        let mut values = Array2::zeros((distances.len(), self.targets.len()));
+        let mut similarities = vec![0.0; self.support.len()];
+        for (distances, mut values) in distances.iter().zip(values.outer_iter_mut()) {
+            self.kernel.similarities(distances.iter().copied(), &mut similarities);
+            for (value, (centre, weights)) in values.iter_mut().zip(&self.targets) {
+                *value = centre + dot(weights, &similarities);
+            }
+        }
+        values
     }
 }

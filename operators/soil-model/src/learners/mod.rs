@@ -20,6 +20,10 @@ use ndarray::ArrayView2;
 
 use crate::TrainError;
 
+/// Rows that are predicted together: enough to share the reading of a model, and few enough to
+/// stay in the cache.
+pub(crate) const BATCH: usize = 32;
+
 /// What a learner is fitted to.
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
@@ -70,17 +74,4 @@ pub type HeldOut = Vec<Vec<Option<f64>>>;
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(s, n), value| (s + value, n + 1.0));
     sum / count
-}
-
-/// Eight running sums, which the compiler keeps in vector registers.
-pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]);
-        }
-    }
-    let rest: f32 = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b)).sum();
-    sums.iter().sum::<f32>() + rest
 }

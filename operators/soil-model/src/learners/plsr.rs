@@ -8,7 +8,7 @@ use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
 
 use super::{HeldOut, Table, mean};
-use crate::components::dot;
+use crate::vector::dot;
 
 /// A fitted PLSR: per target, an intercept and a slope for each feature.
 #[derive(Debug, Serialize, Deserialize)]

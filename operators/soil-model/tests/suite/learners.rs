@@ -47,8 +47,8 @@ fn kernel_ridge_holds_a_block_out_as_a_refit_does() {
     let (whole, kernel) = (Problem::new(60), Kernel { power: 1.4, decay: 0.5, ridge: 0.1 });
     let (_, held_out) = KernelRidge::fit(whole.table(), kernel).unwrap();
     let (refit, _) = KernelRidge::fit(Problem::new(57).table(), kernel).unwrap();
-    for (held_out, features) in held_out[0].iter().zip(whole.features.outer_iter()).skip(57) {
-        assert!((held_out.unwrap() - refit.predict(features)[0]).abs() < 1e-3);
+    for (held_out, value) in held_out[0].iter().zip(refit.predict(whole.features.view())).skip(57) {
+        assert!((held_out.unwrap() - value).abs() < 1e-3);
     }
     assert!(whole.error(&held_out[0]) < 0.6);
 }

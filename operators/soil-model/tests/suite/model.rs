@@ -115,6 +115,27 @@ fn every_member_gives_the_same_bytes_on_any_number_of_threads_and_reads_back() {
 }
 
 #[test]
+fn a_batch_gets_the_estimates_of_its_patches_one_by_one() {
+    let bands = every(20, 400, 1000);
+    let mut training = patches(&bands, 40, 3, 1);
+    // Kernels for the two targets then have different training rows.
+    training.targets[1].values[..10].fill(None);
+    for recipe in ["default+forest", "kernel-ridge"] {
+        let model = train(&training, recipe.parse().unwrap(), &quiet).unwrap();
+        for bands in [bands.clone(), every(5, 380, 1020), every(35, 390, 1020)] {
+            let mut patches = patches(&bands, 70, 3, 2).features;
+            patches[40] = Soil { iron: 9.0, ..Soil::TYPICAL }.features(&bands, &mut rng(9));
+            let singly = patches.iter().map(|patch| model.predict(&bands, patch)).collect();
+            assert!(model.predict_all(&bands, &patches).is_ok_and(|all| all.len() == 70));
+            assert_eq!(model.predict_all(&bands, &patches), singly);
+            assert_eq!(model.predict_all(&bands, &[]), Ok(Vec::new()));
+            patches[69].mean[0] = f32::NAN;
+            assert_eq!(model.predict_all(&bands, &patches), Err(ModelError::Features(bands.len())));
+        }
+    }
+}
+
+#[test]
 fn other_bytes_are_refused() {
     let bytes = fit(&spectra(&planetscope(), 20, 1)).to_bytes();
     let changed = |at: usize| {
