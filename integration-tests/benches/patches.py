@@ -126,7 +126,7 @@ def run() -> list[Result]:
 
     def compare(stages: slice) -> tuple[str, float]:
         ours, theirs = 1000 * np.median(seconds[..., stages].sum(2), axis=0)
-        return f"{ours:.1f} ms against {theirs:.1f} ms: {theirs / ours:.1f}×", theirs / ours
+        return f"{ours:.1f} ms against {theirs:.1f} ms: {theirs / ours:.1f}×", float(theirs / ours)
 
     figure, ratio = compare(np.s_[:])
     return [
