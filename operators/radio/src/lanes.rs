@@ -207,6 +207,18 @@ impl<S: Isa> Singles<S> {
     }
 
     #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Singles(self.0, [self.0.min_f32s(self.1[0], other.1[0])])
+    }
+
+    /// `then` in the lanes that are below those of `limit`, and `otherwise` in the rest.
+    #[inline(always)]
+    pub fn if_below(self, limit: Self, then: Self, otherwise: Self) -> Self {
+        let is_below = self.0.less_than_f32s(self.1[0], limit.1[0]);
+        Singles(self.0, [self.0.select_f32s(is_below, then.1[0], otherwise.1[0])])
+    }
+
+    #[inline(always)]
     pub fn largest(self) -> f32 {
         self.0.reduce_max_f32s(self.1[0])
     }
@@ -253,6 +265,8 @@ mod tests {
         assert_eq!((singles.sum(), Doubles::new(isa, values).sum()), (6.0, 6.0));
         assert_eq!((singles.largest(), singles.max(singles.like(4.0)).sum()), (7.0, 36.0));
         assert_eq!(singles.below(singles.like(3.0)).collect::<Vec<_>>(), [1, 3, 6, 7]);
+        let three = singles.like(3.0);
+        assert_eq!(singles.if_below(three, singles, three).values(), singles.min(three).values());
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use soilflow_records::real;
 
 use super::Orientation;
-use super::sighting::{LineSieve, OUTLIER_GATE, Sighting, pass_in_line};
+use super::guesses::{Guess, MISSED, OUTLIER_GATE, Pair, Pick};
+use super::sighting::Sighting;
 use crate::lanes::{Isa, LANES, vectorised};
 use crate::vector::Vector;
 
@@ -17,10 +18,6 @@ const LOOSE_END: f64 = 0.2;
 const MOST_ALIASES: usize = 400;
 /// The same, when no packet has a prior.
 const MOST_ALIASES_WITHOUT_PRIORS: usize = 60;
-
-/// The number of a packet's candidate, or `MISSED`.
-type Pick = u16;
-const MISSED: Pick = Pick::MAX;
 
 /// A line, with the alias that it takes from each packet that is on it.
 pub(super) struct Line {
@@ -58,69 +55,47 @@ pub(super) fn lines(
     }
     let tried = HashSet::with_capacity(MOST_ALIASES);
     let mut search = Search { sightings, most_misses, ends, tried, found: Vec::new() };
+    let (mut guesses, mut picks) = (Vec::new(), vec![MISSED; LANES * sightings.len()]);
     for (a, b) in pairs {
-        vectorised!(|isa| search.try_pair(isa, &sightings[a], &sightings[b]));
+        search.try_pair(Pair(&sightings[a], &sightings[b]), &mut guesses, &mut picks);
     }
     search.found
 }
 
 impl Search<'_> {
-    #[inline(always)]
-    fn try_pair<S: Isa>(&mut self, isa: S, a: &Sighting, b: &Sighting) {
-        let sigma = (a.aliases.sigma.powi(2) + b.aliases.sigma.powi(2)).sqrt();
-        let mut picks = vec![MISSED; self.sightings.len()];
-        for &from in &a.candidates {
-            let bias = a.prior.map_or(0.0, |prior| prior.sqrt_permittivity.0 - from.length());
-            let leeway = 4.0 * sigma * from.length();
-            for (group, ends) in b.groups.iter().zip(b.candidates.chunks(LANES)) {
-                for lane in pass_in_line(isa, group, from, leeway) {
-                    if let Some(&to) = ends.get(lane)
-                        && let Some(guess) = through([from, to], sigma, leeway)
-                        && self.pick(isa, &guess, bias, &mut picks)
-                    {
-                        self.add(&picks);
-                    }
+    fn try_pair(&mut self, pair: Pair, guesses: &mut Vec<Guess>, picks: &mut [Pick]) {
+        vectorised!(|isa| pair.guess(isa, guesses));
+        for group in guesses.chunks(LANES) {
+            let misses = vectorised!(|isa| self.pick(isa, pair, group, picks));
+            let lines = picks.chunks(self.sightings.len()).zip(misses).take(group.len());
+            for (picks, misses) in lines {
+                if misses <= self.most_misses {
+                    self.add(picks);
                 }
             }
         }
     }
 
-    /// Writes each packet's alias on a line. False if too many have none.
+    /// Writes each guess's picks, and counts its misses. Stops once all have too many.
     #[inline(always)]
     fn pick<S: Isa>(
         &self,
         isa: S,
-        guess: &Orientation,
-        prior_bias: f64,
+        pair: Pair,
+        group: &[Guess],
         picks: &mut [Pick],
-    ) -> bool {
-        let (sieve, mut misses) = (LineSieve::new(isa, guess), 0);
-        for (sighting, pick) in self.sightings.iter().zip(picks) {
-            let (sigma, mut least) = (sighting.aliases.sigma, f64::INFINITY);
-            *pick = MISSED;
-            for (at, group) in sighting.groups.iter().enumerate() {
-                for lane in sieve.pass(group, sigma) {
-                    let number = at * LANES + lane;
-                    let Some(&index) = sighting.candidates.get(number) else { continue };
-                    let misfit = guess.misfit(index, sigma);
-                    let surprise = match sighting.prior {
-                        Some(prior) => {
-                            (prior.sqrt_permittivity.0 - prior_bias - index.length())
-                                / prior.sigma.0
-                        }
-                        None => (index - guess.centre.into()).length(),
-                    };
-                    if misfit < OUTLIER_GATE && misfit + surprise.powi(2) < least {
-                        (least, *pick) = (misfit + surprise.powi(2), number as Pick);
-                    }
-                }
+    ) -> [usize; LANES] {
+        let (lines, mut misses) = (pair.lines(isa, group), [0; LANES]);
+        for (position, sighting) in self.sightings.iter().enumerate() {
+            for (lane, pick) in lines.pick(sighting).into_iter().enumerate() {
+                picks[lane * self.sightings.len() + position] = pick;
+                misses[lane] += usize::from(pick == MISSED);
             }
-            misses += usize::from(*pick == MISSED);
-            if misses > self.most_misses {
-                return false;
+            if misses.iter().all(|&misses| misses > self.most_misses) {
+                break;
             }
         }
-        true
+        misses
     }
 
     /// Fits a line to some picks, and keeps it if it is new.
@@ -147,23 +122,6 @@ impl Search<'_> {
     fn is_new(&mut self, picks: &[Pick]) -> bool {
         !self.tried.contains(picks) && self.tried.insert(picks.to_vec())
     }
-}
-
-/// The line through two waves, unless Snell's law rules it out.
-#[inline(always)]
-fn through([from, to]: [Vector; 2], sigma: f64, leeway: f64) -> Option<Orientation> {
-    let (step, moment) = (to - from, from.cross(to));
-    // The line passes the origin at |moment| / |step|.
-    let limit = step.length() + leeway;
-    if moment.dot(moment) > limit * limit || step.length() == 0.0 {
-        return None;
-    }
-    Some(Orientation {
-        up: (step.unit() * step.dot(from + to).signum()).stored(),
-        centre: ((from + to) * 0.5).stored(),
-        up_sigma_rad: real(sigma / step.length()),
-        centre_sigma: real(sigma / 2.0),
-    })
 }
 
 /// The packets that have a pick, each with its position and its alias.

@@ -4,6 +4,7 @@
 //! moves only the vertical part. So the true aliases of a node's packets lie on one vertical line.
 
 mod evidence;
+mod guesses;
 mod line;
 mod sighting;
 mod verdict;
@@ -48,7 +49,6 @@ soilflow_records::record! {
 
 impl Orientation {
     /// The χ² of a wave's distance from the line, given its error on each axis.
-    #[inline(always)]
     pub(crate) fn misfit(&self, index: Vector, sigma: f64) -> f64 {
         let up = Vector::from(self.up);
         if index.dot(up) < 0.0 {

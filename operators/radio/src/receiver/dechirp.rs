@@ -4,22 +4,30 @@ use std::ops::Range;
 
 use rustfft::num_complex::{Complex, Complex64};
 
-use super::phasor::{add_product, in_all_lanes, phasor, times};
+use super::phasor::{add_product, conjugates, in_all_lanes, times};
 use super::samples::{PADDING, Recording};
 use super::spectrum::Sweep;
 use super::track::{BLOCKS_PER_CHIRP, Block, Track, mean};
-use crate::lanes::{Isa, LANES, Number, Singles, vectorised};
+use crate::lanes::{Doubles, Isa, LANES, Number, Singles, vectorised};
 
 /// The most samples that are summed on one single-precision phase recurrence.
 const STRETCH: usize = 256;
 /// The samples in one step of the recurrence. With two vectors, neither waits for its last step.
 const STRIDE: usize = PADDING;
-const LANE_NUMBERS: [f32; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+const LANE_NUMBERS: [f64; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 /// A symbol that explains this part of a chirp's energy leaves too little for any other.
 const CLEAR_SHARE: f64 = 0.7;
 
 type Chirp = [Block; BLOCKS_PER_CHIRP];
 type Stride = [[f32; LANES]; 2];
+
+/// A stretch of each block, with the chirp's phase and frequency at its start.
+#[derive(Default)]
+struct Stretches {
+    samples: [Range<usize>; BLOCKS_PER_CHIRP],
+    turns: [f64; BLOCKS_PER_CHIRP],
+    turns_per_sample: [f64; BLOCKS_PER_CHIRP],
+}
 
 /// A matched filter for one track.
 #[repr(align(64))]
@@ -42,13 +50,10 @@ impl Dechirper {
         let curvature = 0.5 / (self.track.samples_per_chirp() * self.track.samples_per_chip);
         let longest_block = self.track.samples_per_chirp().abs() as usize / BLOCKS_PER_CHIRP + 2;
         for first in (0..longest_block.min(STRETCH)).step_by(LANES) {
-            let mut turns = LANE_NUMBERS;
-            for turns in &mut turns {
-                let sample = f64::from(first as f32 + *turns);
-                *turns = (curvature * sample * sample).centred_fraction() as f32;
-            }
-            let Complex { re: cos, im: sin } = phasor(Singles::new(isa, turns));
-            for (table, values) in self.bend.iter_mut().zip([cos, sin.like(0.0) - sin, sin]) {
+            let samples = Doubles::new(isa, LANE_NUMBERS) + Doubles::all(isa, first as f64);
+            let Complex { re: cos, im: sin } =
+                conjugates(isa, (samples * samples).values(), curvature);
+            for (table, values) in self.bend.iter_mut().zip([cos, sin, sin.like(0.0) - sin]) {
                 table[first..first + LANES].copy_from_slice(&values.values());
             }
         }
@@ -89,56 +94,96 @@ impl Dechirper {
             self.track;
         let (chirps_per_chip, chips_per_sample) = (size.recip(), samples_per_chip.recip());
         let (start, sign) = (self.track.sample_at(chirp), sweep.sign());
-        let (samples, len) = (recording.samples(), recording.len() as i64);
+        let len = recording.len() as i64;
         let sample_of = |chip: f64| ((start + chip * samples_per_chip + 1.0) as i64).clamp(0, len);
         let chip_of = |sample: f64| (sample - start) * chips_per_sample;
         let (width, wrap) = (size / BLOCKS_PER_CHIRP as f64, size - symbol);
 
         let mut blocks = [Block::default(); BLOCKS_PER_CHIRP];
-        for (number, block) in (0..).zip(&mut blocks) {
+        // Each block's samples that are still to be summed, and its frequency at the chirp's start.
+        let mut left = [(0, 0, 0.0); BLOCKS_PER_CHIRP];
+        for ((number, block), left) in (0..).zip(&mut blocks).zip(&mut left) {
             // A block in which the frequency wraps keeps only its longer side.
             let (low, high) = (f64::from(number) * width, f64::from(number + 1) * width);
             let wrapped = wrap < low + 0.5 * width;
             let (low, high) = if wrapped { (low.max(wrap), high) } else { (low, high.min(wrap)) };
             let (from, to) = (sample_of(low), sample_of(high));
             let lowest = symbol * chirps_per_chip - if wrapped { 1.5 } else { 0.5 };
-
-            let mut first = from;
-            while first < to {
-                let chip = chip_of(first as f64);
-                let risen = chip * chirps_per_chip;
-                let turns = sign * chip * (lowest + 0.5 * risen)
-                    + carrier * (first as f64 - self.track.origin_sample);
-                let turns_per_sample = sign * (lowest + risen) * chips_per_sample + carrier;
-                let end = to.min(first + STRETCH as i64);
-                let stretch = first as usize..end as usize;
-                block.sum += self.correlate(isa, samples, stretch, sweep, turns, turns_per_sample);
-                first = end;
-            }
             let middle = if from < to { chip_of((from + to - 1) as f64 / 2.0) } else { low };
             block.samples = (to - from) as f64;
             block.chirps = chirp + middle * chirps_per_chip;
             block.turns_per_chip = sign * (lowest + middle * chirps_per_chip);
+            *left = (from, to.max(from), lowest);
+        }
+        while left.iter().any(|(from, to, _)| from < to) {
+            let mut stretches = Stretches::default();
+            for (lane, (from, to, lowest)) in left.iter_mut().enumerate() {
+                let chip = chip_of(*from as f64);
+                let risen = chip * chirps_per_chip;
+                stretches.turns[lane] = sign * chip * (*lowest + 0.5 * risen)
+                    + carrier * (*from as f64 - self.track.origin_sample);
+                stretches.turns_per_sample[lane] =
+                    sign * (*lowest + risen) * chips_per_sample + carrier;
+                let end = (*from + STRETCH as i64).min(*to);
+                stretches.samples[lane] = *from as usize..end as usize;
+                *from = end;
+            }
+            let sums = self.correlate(isa, recording, &stretches, sweep);
+            for ((block, re), im) in blocks.iter_mut().zip(sums.re.values()).zip(sums.im.values()) {
+                block.sum += Complex64::new(re.into(), im.into());
+            }
         }
         blocks
     }
 
-    /// Correlates a stretch with a chirp that starts at a phase and a frequency, by Horner's rule.
+    /// Correlates each stretch with its chirp, by Horner's rule: within lanes, then across them.
     #[inline(always)]
     fn correlate<S: Isa>(
         &self,
         isa: S,
-        [i, q]: [&[f32]; 2],
-        stretch: Range<usize>,
+        recording: &Recording,
+        stretches: &Stretches,
         sweep: Sweep,
-        turns: f64,
-        turns_per_sample: f64,
-    ) -> Complex64 {
-        let (whole, left) = (stretch.len() / STRIDE, stretch.len() % STRIDE);
-        let (i, q) = (strides(&i[stretch.start..]), strides(&q[stretch.start..]));
+    ) -> Complex<Singles<S>> {
+        let steps = conjugates(isa, stretches.turns_per_sample, LANES as f64);
+        let (steps_re, steps_im) = (steps.re.values(), steps.im.values());
+        let (mut parts_re, mut parts_im) = ([[0.0; LANES]; LANES], [[0.0; LANES]; LANES]);
+        for (at, samples) in stretches.samples.iter().enumerate() {
+            let step =
+                Complex::new(Singles::all(isa, steps_re[at]), Singles::all(isa, steps_im[at]));
+            let sums = self.lane_sums(isa, recording, samples.clone(), sweep, step);
+            for (lane, (re, im)) in sums.re.values().into_iter().zip(sums.im.values()).enumerate() {
+                (parts_re[lane][at], parts_im[lane][at]) = (re, im);
+            }
+        }
+        let step = conjugates(isa, stretches.turns_per_sample, 1.0);
+        let mut total = in_all_lanes(isa, Complex64::ZERO);
+        for (&re, &im) in parts_re.iter().zip(&parts_im).rev() {
+            total = add_product(
+                Complex::new(Singles::new(isa, re), Singles::new(isa, im)),
+                total,
+                step,
+            );
+        }
+        times(total, conjugates(isa, stretches.turns, 1.0))
+    }
+
+    /// Each lane sums every eighth sample, without the bend, and turned by `step` for each eight.
+    #[inline(always)]
+    fn lane_sums<S: Isa>(
+        &self,
+        isa: S,
+        recording: &Recording,
+        samples: Range<usize>,
+        sweep: Sweep,
+        step: Complex<Singles<S>>,
+    ) -> Complex<Singles<S>> {
+        let (whole, left) = (samples.len() / STRIDE, samples.len() % STRIDE);
+        let [(i, mean_i), (q, mean_q)] = recording.samples();
+        let (mean_i, mean_q) = (Singles::all(isa, mean_i), Singles::all(isa, mean_q));
+        let (i, q) = (strides(&i[samples.start..]), strides(&q[samples.start..]));
         let cos = strides(&self.bend[0]);
         let sin = strides(&self.bend[if sweep == Sweep::Up { 1 } else { 2 }]);
-        let step = in_all_lanes(isa, phasor(-turns_per_sample * LANES as f64));
         let stride = times(step, step);
 
         let mut sums = [in_all_lanes(isa, Complex64::ZERO); 2];
@@ -148,21 +193,19 @@ impl Dechirper {
                 let Complex { re, im } = load(isa, &i[whole], &q[whole], half);
                 let kept = Singles::new(isa, kept[half]);
                 let bend = load(isa, &cos[whole], &sin[whole], half);
-                *sum = times(Complex::new(re * kept, im * kept), bend);
+                *sum = times(Complex::new((re - mean_i) * kept, (im - mean_q) * kept), bend);
             }
         }
         let (i, q, cos, sin) = (&i[..whole], &q[..whole], &cos[..whole], &sin[..whole]);
         for at in (0..whole).rev() {
             for (half, sum) in sums.iter_mut().enumerate() {
+                let Complex { re, im } = load(isa, &i[at], &q[at], half);
                 let bend = load(isa, &cos[at], &sin[at], half);
-                *sum = add_product(times(load(isa, &i[at], &q[at], half), bend), *sum, stride);
+                *sum =
+                    add_product(times(Complex::new(re - mean_i, im - mean_q), bend), *sum, stride);
             }
         }
-        let numbers = Singles::new(isa, LANE_NUMBERS);
-        let first_turns = numbers.like(-turns.centred_fraction());
-        let lane_turns = first_turns.sub_product(numbers, numbers.like(turns_per_sample));
-        let total = times(add_product(sums[0], sums[1], step), phasor(lane_turns));
-        Complex64::new(total.re.sum().into(), total.im.sum().into())
+        add_product(sums[0], sums[1], step)
     }
 }
 
@@ -180,28 +223,29 @@ fn load<S: Isa>(isa: S, re: &Stride, im: &Stride, half: usize) -> Complex<Single
 mod tests {
     use std::f64::consts::TAU;
 
-    use soilflow_records::{SampleType, Time};
+    use soilflow_records::Time;
 
     use super::*;
     use crate::synth::Transmitter;
 
     /// A block's sum, sample by sample in double precision.
     fn plain_sum(recording: &Recording, track: Track, block: &Block, sweep: Sweep) -> Complex64 {
-        let [i, q] = recording.samples();
+        let [(i, mean_i), (q, mean_q)] = recording.samples();
         let first = (track.sample_at(block.chirps) - (block.samples - 1.0) / 2.0).round() as usize;
         let terms = (first..first + block.samples as usize).map(|sample| {
             let since = sample as f64 - track.origin_sample;
             let part = (since / track.samples_per_chirp()).rem_euclid(1.0);
             let turns = sweep.sign() * track.chips_per_chirp * part * (part - 1.0) / 2.0
                 + track.turns_per_sample * since;
-            Complex64::new(i[sample].into(), q[sample].into()) * Complex64::cis(-TAU * turns)
+            Complex64::new((i[sample] - mean_i).into(), (q[sample] - mean_q).into())
+                * Complex64::cis(-TAU * turns)
         });
         terms.sum()
     }
 
     #[test]
     fn blocks_match_a_plain_correlation() {
-        let link = Transmitter { sample_type: SampleType::Cf32, ..Transmitter::default() };
+        let link = Transmitter { dc_offset: 0.2, ..Transmitter::default() };
         let mut recording = Recording::default();
         recording.decode(&link.capture("node".into(), Time(0), [0.0; 3], 0), 2.0).unwrap();
         for (chips_per_chirp, samples_per_chip) in [(128.0, 1.0), (512.0, 2.0), (1024.0, 8.192)] {
@@ -215,9 +259,9 @@ mod tests {
                     dechirper.blocks(pulp::Scalar256b, &recording, chirp as f64, sweep, 0.0);
                 for block in chosen.iter().chain(&portable) {
                     let error = block.sum - plain_sum(&recording, track, block, sweep);
-                    assert!(error.norm() <= 1e-5 * block.samples, "{chips_per_chirp} {chirp}");
+                    assert!(error.norm() <= 0.1 * block.samples, "{chips_per_chirp} {chirp}");
                 }
-                assert!(chosen.iter().any(|block| block.sum.norm() > 0.1));
+                assert!(chosen.iter().any(|block| block.sum.norm() > 1e4));
             }
         }
     }

@@ -55,6 +55,7 @@ struct Buffers {
     search: Search,
     /// Whole chirps, of which the last two are the down-chirps.
     blocks: Vec<Block>,
+    tones: Vec<lock::Tone>,
     scheduler: Scheduler,
     fitter: Fitter,
 }
@@ -176,7 +177,8 @@ impl Buffers {
                     _ => [Block::default(); BLOCKS_PER_CHIRP],
                 });
             }
-            let slip = lock::slip(&self.blocks, track.chips_per_chirp).ok_or(RadioError::Misfit)?;
+            let slip = lock::slip(&self.blocks, track.chips_per_chirp, &mut self.tones)
+                .ok_or(RadioError::Misfit)?;
             // The corrected track counts the carrier's phase from its new origin.
             let moved_turns = track.turns_per_sample * slip.delay_chips * track.samples_per_chip;
             track.correct(slip);

@@ -11,6 +11,8 @@ use crate::lanes::{Isa, LANES, Number, Singles};
 /// How far the carrier offset may still be out, in turns a chirp.
 const OFFSET_REACH: f64 = 0.3;
 
+/// The first block of each of the five turns, and the end of the last.
+pub(super) type Edges = [usize; 6];
 /// Each turn's energy at each offset, and its samples.
 type Turns = [([f32; LANES], f64); 5];
 
@@ -73,7 +75,7 @@ impl Offsets {
 
     /// The energy of the means between some edges, in all and turn by turn.
     #[inline(always)]
-    pub fn explained<S: Isa>(&self, isa: S, edges: [usize; 6]) -> (Singles<S>, Turns) {
+    pub fn explained<S: Isa>(&self, isa: S, edges: Edges) -> (Singles<S>, Turns) {
         let (mut all, mut turns) = (Singles::all(isa, 0.0), Turns::default());
         for (turn, out) in turns.iter_mut().enumerate() {
             let (from, to) = (edges[turn], edges[turn + 1]);

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use rustfft::num_complex::Complex;
 
-use crate::lanes::{Isa, Number, Singles};
+use crate::lanes::{Isa, LANES, Number, Singles};
 
 /// The Taylor series of sin(h) / h and of cos(h) in h², highest term first.
 const SINE: [f64; 6] =
@@ -20,6 +20,16 @@ pub(super) fn phasor<T: Number>(turns: T) -> Complex<T> {
     let square = half * half;
     let root = Complex::new(series(&COSINE, square), series(&SINE, square) * half);
     times(root, root)
+}
+
+/// The phasors that undo some angles times a factor, however many turns those are.
+#[inline(always)]
+pub(super) fn conjugates<S: Isa>(isa: S, turns: [f64; LANES], factor: f64) -> Complex<Singles<S>> {
+    let mut fractions = [0.0; LANES];
+    for (fraction, turns) in fractions.iter_mut().zip(turns) {
+        *fraction = (turns * -factor).centred_fraction() as f32;
+    }
+    phasor(Singles::new(isa, fractions))
 }
 
 #[inline(always)]

@@ -11,12 +11,14 @@ use crate::lanes::{Isa, LANES, Singles, vectorised};
 /// So many zeros follow a recording, so that its last samples too can be read as whole vectors.
 pub(super) const PADDING: usize = 2 * LANES;
 /// Chips are worked out this many at a time, when the search first asks for them.
-const PAGE_CHIPS: usize = 64;
+const PAGE_CHIPS: usize = 128;
 
-/// Complex samples without their DC offset. I and Q lie apart, which suits vector instructions.
+/// Complex samples. I and Q lie apart, which suits vector instructions.
 #[derive(Default)]
 pub(super) struct Recording {
     samples: [Aligned<f32>; 2],
+    /// The DC offset that is still in the samples. Taking it out would cost a pass over them.
+    mean: [f32; 2],
     samples_per_chip: f64,
     chips: [Aligned<f32>; 2],
     has_page: Vec<bool>,
@@ -35,17 +37,18 @@ impl Recording {
             part[len..].fill(0.0);
             &mut part[..len]
         });
-        vectorised!(|_isa| decode(capture, i, q))
+        self.mean = vectorised!(|_isa| decode(capture, i, q))?;
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
         self.samples[0].len().saturating_sub(PADDING)
     }
 
-    /// I and Q, with their padding.
+    /// I and Q with their padding, each with the DC offset that must be taken off it.
     #[inline(always)]
-    pub fn samples(&self) -> [&[f32]; 2] {
-        [&self.samples[0], &self.samples[1]]
+    pub fn samples(&self) -> [(&[f32], f32); 2] {
+        [(&self.samples[0], self.mean[0]), (&self.samples[1], self.mean[1])]
     }
 
     pub fn chip_count(&self) -> usize {
@@ -66,7 +69,8 @@ impl Recording {
                 continue;
             }
             let first = page * PAGE_CHIPS;
-            for (chips, samples) in self.chips.iter_mut().zip(&self.samples) {
+            for ((chips, samples), mean) in self.chips.iter_mut().zip(&self.samples).zip(self.mean)
+            {
                 let chips = &mut chips[first..chip_count.min(first + PAGE_CHIPS)];
                 match ratio {
                     1.0 => sum_whole::<1>(samples, first, chips),
@@ -74,16 +78,20 @@ impl Recording {
                     4.0 => sum_whole::<4>(samples, first, chips),
                     _ => sum_parts(isa, samples, ratio, first, chips),
                 }
+                for chip in chips {
+                    *chip -= mean * ratio as f32;
+                }
             }
         }
     }
 }
 
+/// Gives the DC offset that it leaves.
 #[inline(always)]
-fn decode(capture: &Capture, i: &mut [f32], q: &mut [f32]) -> Result<(), RadioError> {
+fn decode(capture: &Capture, i: &mut [f32], q: &mut [f32]) -> Result<[f32; 2], RadioError> {
     let iq = &capture.iq;
-    match capture.sample_type {
-        SampleType::Cf32 => return decode_floats(iq, i, q),
+    Ok(match capture.sample_type {
+        SampleType::Cf32 => decode_floats(iq, i, q).map(|()| [0.0; 2])?,
         SampleType::Ci16 => decode_integers(iq, i, q, |bytes: [u8; 4]| {
             let both = i32::from_le_bytes(bytes);
             (both << 16 >> 16, both >> 16)
@@ -96,8 +104,7 @@ fn decode(capture: &Capture, i: &mut [f32], q: &mut [f32]) -> Result<(), RadioEr
             let both = i32::from(u16::from_le_bytes(bytes));
             (both & 255, both >> 8)
         }),
-    }
-    Ok(())
+    })
 }
 
 #[inline(always)]
@@ -106,26 +113,25 @@ fn decode_integers<const SIZE: usize>(
     i: &mut [f32],
     q: &mut [f32],
     read: impl Fn([u8; SIZE]) -> (i32, i32),
-) {
+) -> [f32; 2] {
+    /// The sum of so many samples cannot overflow.
+    const CHUNK: usize = 1 << 15;
     let samples = iq.as_chunks::<SIZE>().0;
     let (mut mean_i, mut mean_q) = (0.0, 0.0);
-    // The sum of so many cannot overflow.
-    for chunk in samples.chunks(1 << 15) {
+    for ((i, q), chunk) in i.chunks_mut(CHUNK).zip(q.chunks_mut(CHUNK)).zip(samples.chunks(CHUNK)) {
         let (mut sum_i, mut sum_q) = (0_i32, 0_i32);
-        for &bytes in chunk {
-            let (i, q) = read(bytes);
-            (sum_i, sum_q) = (sum_i.wrapping_add(i), sum_q.wrapping_add(q));
+        for ((i, q), &bytes) in i.iter_mut().zip(q).zip(chunk) {
+            let sample = read(bytes);
+            (*i, *q) = (sample.0 as f32, sample.1 as f32);
+            (sum_i, sum_q) = (sum_i.wrapping_add(sample.0), sum_q.wrapping_add(sample.1));
         }
         mean_i += f64::from(sum_i) / samples.len() as f64;
         mean_q += f64::from(sum_q) / samples.len() as f64;
     }
-    for ((i, q), &bytes) in i.iter_mut().zip(q).zip(samples) {
-        let sample = read(bytes);
-        (*i, *q) = (sample.0 as f32 - mean_i as f32, sample.1 as f32 - mean_q as f32);
-    }
+    [mean_i as f32, mean_q as f32]
 }
 
-/// Also scales them to about 1, so that their powers neither overflow nor vanish.
+/// Scales them to about 1, so that their powers neither overflow nor vanish, and centres them.
 #[inline(always)]
 fn decode_floats(iq: &[u8], i: &mut [f32], q: &mut [f32]) -> Result<(), RadioError> {
     // As integers, magnitudes keep their order, and infinity and NaN come last.
@@ -197,20 +203,22 @@ mod tests {
 
     #[test]
     fn a_chip_is_the_integral_of_the_samples_that_it_spans() {
-        let link = Transmitter { sample_type: SampleType::Cf32, ..Transmitter::default() };
+        let link = Transmitter { dc_offset: 0.2, ..Transmitter::default() };
         let capture = link.capture("node".into(), Time(0), [1.0, 2.0, 3.0], 0);
         let mut recording = Recording::default();
         for ratio in [1.0, 1.04, 2.0, 3.0, 4.0, 8.192, 19.9] {
             recording.decode(&capture, ratio).unwrap();
             let range = 70..recording.chip_count();
             let chips = recording.chips(range.clone())[1].to_vec();
+            let (samples, mean) = recording.samples()[1];
+            assert!((mean / 32767.0 - 0.2).abs() < 0.01);
             for (number, chip) in range.zip(chips) {
                 let (from, to) = (number as f64 * ratio, (number + 1) as f64 * ratio);
                 let parts = (from as usize..=to as usize).map(|sample| {
                     let share = to.min(sample as f64 + 1.0) - from.max(sample as f64);
-                    share * f64::from(recording.samples()[1][sample])
+                    share * f64::from(samples[sample] - mean)
                 });
-                assert!((parts.sum::<f64>() - f64::from(chip)).abs() < 1e-5, "{ratio} {number}");
+                assert!((parts.sum::<f64>() - f64::from(chip)).abs() < 0.2, "{ratio} {number}");
             }
         }
     }

@@ -17,6 +17,8 @@ const DOWN_CHIRP_FLOOR: f32 = 12.0;
 const CLEAR_HEIGHT: f32 = 32.0;
 /// A window with this part of another's peak holds more than half a chirp.
 const WHOLE_CHIRP_SHARE: f32 = 0.3;
+/// A switch and the clock offset together move the preamble's peak by less than this.
+const MOST_DISAGREEMENT_BINS: f64 = 3.0;
 
 /// Consecutive sums of windows that peak in one bin. Each is named by its first window.
 #[derive(Clone, Copy)]
@@ -73,25 +75,26 @@ impl Search {
         let every_other = |from: isize, to: isize| (from..to).step_by(2 * size);
         let mut peak = |start: isize, sweep: Sweep| self.peak(start, sweep, recording, analyser);
 
-        let (found, first) = every_other(3 * chirp, chip_count - 6 * chirp)
+        let (found, up) = every_other(3 * chirp, chip_count - 6 * chirp)
             .map(|start| (start, peak(start, Sweep::Up)))
             .find(|(_, up)| up.height > CLEAR_HEIGHT)?;
-        // An antenna switch lowers a peak and moves it, so the higher of two is the better.
-        let second = peak(found + 2 * chirp, Sweep::Up);
-        let is_same = centred(second.bin - first.bin, size).abs() < 2.0;
-        let up = if is_same && second.height > first.height { second } else { first };
-
-        let (up_bin, shift) = line_up(up.bin, size);
+        let (rough_bin, shift) = line_up(up.bin, size);
         let floor = CLEAR_HEIGHT.max(WHOLE_CHIRP_SHARE * up.height);
-        let (start, down) = every_other(found + 5 * chirp + shift, chip_count - chirp / 2)
+        let (mut start, down) = every_other(found + 5 * chirp + shift, chip_count - chirp / 2)
             .map(|start| (start, peak(start, Sweep::Down)))
             .find(|(_, down)| down.height > floor)?;
-        let mut fix = Fix::of(start, up_bin, centred(down.bin, size));
-        let before = peak(fix.down_chirp_chip.round() as isize - chirp, Sweep::Down);
-        if before.height > WHOLE_CHIRP_SHARE * down.height {
-            fix.down_chirp_chip -= size as f64;
+        let down_bin = centred(down.bin, size);
+        // Windows that are this much later lie on the chirps.
+        let delay = ((down_bin - rough_bin) / 2.0).round() as isize;
+        if peak(start + delay - chirp, Sweep::Down).height > WHOLE_CHIRP_SHARE * down.height {
+            start -= chirp;
         }
-        Some(fix)
+        // An antenna switch moves a peak, and the last chirp of the preamble seldom holds one.
+        let last = peak(start + delay - 3 * chirp, Sweep::Up);
+        let up_bin = centred(last.bin - delay as f64, size);
+        let agrees =
+            last.height > CLEAR_HEIGHT && (up_bin - rough_bin).abs() < MOST_DISAGREEMENT_BINS;
+        agrees.then(|| Fix::of(start, up_bin, down_bin))
     }
 
     /// Looks for up-chirps in every window of a recording.
@@ -210,7 +213,7 @@ impl Search {
     }
 }
 
-/// Windows that are moved by so many chips have the up-chirps' peak in a bin near zero.
+/// Moving the windows can bring a peak near bin zero. Gives that bin, and the move in chips.
 fn line_up(bin: f64, size: usize) -> (f64, isize) {
     (bin - bin.round(), centred(-bin.round(), size) as isize)
 }

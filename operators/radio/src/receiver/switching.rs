@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustfft::num_complex::Complex64;
 
-use super::offsets::Offsets;
+use super::offsets::{Edges, Offsets};
 use super::track::{BLOCKS_PER_CHIRP, Block, Slip};
 use crate::RadioError;
 use crate::lanes::{Isa, Singles, vectorised};
@@ -44,28 +44,32 @@ impl Schedule {
 
     /// The nearest block to the start of each turn, and then to the end of the packet.
     #[inline(always)]
-    fn edges(self, blocks: usize) -> [usize; 6] {
-        let mut edges = [blocks; 6];
-        for (turn, edge) in (0..5).zip(&mut edges) {
-            let after = (f64::from(turn) * self.dwell + 0.5) as isize;
-            *edge = ((self.start + after).max(0) as usize).min(blocks);
-        }
-        edges
+    fn edges(self, blocks: usize) -> Edges {
+        edges(self.start, |turn| (turn as f64 * self.dwell + 0.5) as isize, blocks)
     }
 
-    /// The schedules that have another dwell, or start up to a chirp away.
-    fn rivals(self) -> impl Iterator<Item = Schedule> {
-        let longest = (2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize;
-        let all = (CHIRP / 2..longest + 1).flat_map(move |blocks| {
-            (-2..3).map(move |halves| Schedule {
-                start: self.start + halves * CHIRP / 2,
-                dwell: blocks as f64,
-            })
-        });
-        all.filter(move |other| {
-            other.start != self.start || (other.dwell - self.dwell).abs() >= 1.0
-        })
+    /// Lists the edges of the schedules that have another dwell, or start up to a chirp away.
+    fn list_rivals(self, blocks: usize, rivals: &mut Vec<Edges>) {
+        rivals.clear();
+        for dwell in CHIRP / 2..=(2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize {
+            for halves in -2..3 {
+                if halves != 0 || (dwell as f64 - self.dwell).abs() >= 1.0 {
+                    rivals.push(edges(
+                        self.start + halves * CHIRP / 2,
+                        |turn| turn * dwell,
+                        blocks,
+                    ));
+                }
+            }
+        }
     }
+}
+
+/// `after` gives the blocks from the start to a turn.
+#[inline(always)]
+fn edges(start: isize, after: impl Fn(isize) -> isize, blocks: usize) -> Edges {
+    let edge = |turn| ((start + after(turn)).max(0) as usize).min(blocks);
+    [edge(0), edge(1), edge(2), edge(3), edge(4), blocks]
 }
 
 /// The search for a schedule.
@@ -74,6 +78,7 @@ pub(super) struct Scheduler {
     totals: Totals,
     /// The blocks as they were before the fit bent them.
     rigid: Offsets,
+    rivals: Vec<Edges>,
 }
 
 /// The sum and the samples of all blocks before each.
@@ -116,10 +121,11 @@ impl Scheduler {
         wanders: bool,
     ) -> Result<(), RadioError> {
         self.totals.fill(blocks);
+        chosen.list_rivals(blocks.len(), &mut self.rivals);
         let energy = self.totals.explained(chosen);
         let margin = RIVAL_MARGIN * noise_power + self.totals.model_error(chosen);
-        let mut is_beaten =
-            chosen.rivals().any(|rival| self.totals.explained(rival) > energy + margin);
+        let beats = |rival: &Edges| energy_of(self.totals.between(rival)) > energy + margin;
+        let mut is_beaten = self.rivals.iter().any(beats);
         if wanders && !is_beaten {
             // A misplaced switch can pass for wander. Does another schedule do without it?
             let [rigid, rival] = vectorised!(|isa| self.most_explained(isa, blocks.len(), chosen));
@@ -140,7 +146,8 @@ impl Scheduler {
         let usual_start = blocks.len() as isize - (USUAL_PREAMBLE.0 + 4) * CHIRP;
         let score = |schedule: Schedule| {
             let favour = if schedule.start == usual_start { USUAL_PREAMBLE.1 } else { 0.0 };
-            totals.explained(schedule) - silence(totals.turns(schedule)) + favour * noise_power
+            let turns = totals.turns(schedule);
+            energy_of(turns) - silence(turns) + favour * noise_power
         };
         let margin = START_MARGIN * noise_power + totals.model_error(chosen);
         let (floor, ceiling) = (score(chosen) - margin, totals.explained(chosen) + margin);
@@ -161,8 +168,8 @@ impl Scheduler {
         for group in self.rigid.groups() {
             self.rigid.try_group(isa, group);
             own = own.max(self.rigid.explained(isa, chosen.edges(blocks)).0);
-            for rival in chosen.rivals() {
-                others = others.max(self.rigid.explained(isa, rival.edges(blocks)).0);
+            for &rival in &self.rivals {
+                others = others.max(self.rigid.explained(isa, rival).0);
             }
         }
         [own.largest().into(), others.largest().into()]
@@ -182,26 +189,33 @@ impl Totals {
 
     /// The energy of each turn's mean, and its samples.
     #[inline(always)]
-    fn turns(&self, schedule: Schedule) -> [(f64, f64); 5] {
-        let edges = schedule.edges(self.0.len() - 1);
+    fn between(&self, edges: &Edges) -> [(f64, f64); 5] {
         let mut turns = [(0.0, 0.0); 5];
         for (turn, out) in turns.iter_mut().enumerate() {
             let (from, to) = (self.0[edges[turn]], self.0[edges[turn + 1]]);
             let samples = to.1 - from.1;
-            *out = ((to.0 - from.0).norm_sqr() / samples.max(1.0), samples);
+            *out =
+                ((to.0 - from.0).norm_sqr() / if samples > 1.0 { samples } else { 1.0 }, samples);
         }
         turns
     }
 
-    #[inline(always)]
+    fn turns(&self, schedule: Schedule) -> [(f64, f64); 5] {
+        self.between(&schedule.edges(self.0.len() - 1))
+    }
+
     fn explained(&self, schedule: Schedule) -> f64 {
-        self.turns(schedule).iter().map(|turn| turn.0).sum()
+        energy_of(self.turns(schedule))
     }
 
     fn model_error(&self, schedule: Schedule) -> f64 {
         let chirps = (self.0.len() as isize - schedule.start) as f64 / CHIRP as f64;
         MODEL_ERROR * self.explained(schedule) / chirps
     }
+}
+
+fn energy_of(turns: [(f64, f64); 5]) -> f64 {
+    turns.iter().map(|turn| turn.0).sum()
 }
 
 /// The energy that a schedule's turns lose if its antennas must have a usual amplitude.

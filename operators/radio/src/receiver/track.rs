@@ -2,8 +2,8 @@
 
 use rustfft::num_complex::Complex64;
 
-use super::phasor::phasor;
-use crate::lanes::{Isa, LANES, Number, Singles};
+use super::phasor::conjugates;
+use crate::lanes::{Isa, LANES};
 
 /// One for each lane, so that a chirp's blocks are worked on together.
 pub(super) const BLOCKS_PER_CHIRP: usize = LANES;
@@ -74,14 +74,10 @@ pub(super) fn mean(blocks: &[Block]) -> Complex64 {
 /// Takes a phase off each block of a chirp.
 #[inline(always)]
 pub(super) fn turn_back<S: Isa>(isa: S, chirp: &mut [Block; LANES], turns: [f64; LANES]) {
-    let mut fractions = [0.0; LANES];
-    for (fraction, turns) in fractions.iter_mut().zip(turns) {
-        *fraction = turns.centred_fraction() as f32;
-    }
-    let phasors = phasor(Singles::new(isa, fractions));
+    let phasors = conjugates(isa, turns, 1.0);
     let (cos, sin) = (phasors.re.values(), phasors.im.values());
     for (lane, block) in chirp.iter_mut().enumerate() {
-        block.sum *= Complex64::new(cos[lane].into(), (-sin[lane]).into());
+        block.sum *= Complex64::new(cos[lane].into(), sin[lane].into());
     }
 }
 

@@ -124,6 +124,23 @@ fn imperfect_and_unusual_links_work() {
     }
 }
 
+/// A long recording is always scanned in full.
+#[test]
+fn a_short_recording_gives_the_phases_of_a_long_one() {
+    let (mut rng, mut receiver) = (ChaCha8Rng::seed_from_u64(8), Receiver::default());
+    let mut sigmas = Vec::new();
+    for snr_db in [0.0, 10.0, 20.0].repeat(50) {
+        let link =
+            Transmitter { spreading_factor: 8, snr_db, length_chirps: 24.0, ..link(&mut rng) };
+        let (mut capture, _) = send(&link, &mut rng);
+        let long = receiver.measure(&capture).unwrap();
+        capture.iq.truncate(capture.iq.len() / 3 * 2);
+        let short = receiver.measure(&capture).unwrap();
+        sigmas.extend(errors(&short, long.radians.map(f64::from)).map(|e| e / long.sigma_rad.0));
+    }
+    assert!(rms(&sigmas) < 0.2, "{}", rms(&sigmas));
+}
+
 #[test]
 fn snr_is_in_the_lora_bandwidth() {
     let mut rng = ChaCha8Rng::seed_from_u64(2);
