@@ -27,11 +27,12 @@ class Season:
 
     @staticmethod
     def simulate(nodes: int, readings: int, every_seconds: int) -> "Season":
-        """It ends at the last midnight. SCALE shrinks the number of nodes."""
+        """It ended a month ago, so nobody is told of its alerts. SCALE shrinks the nodes."""
         rng, nodes = np.random.default_rng(0), max(round(nodes * SCALE), 2)
         seconds = np.arange(readings)[:, None] * every_seconds
         seconds = seconds + np.arange(nodes) * every_seconds // nodes
-        start = np.datetime64("now", "D") - np.timedelta64(readings * every_seconds, "s")
+        end = np.datetime64("now", "D") - np.timedelta64(30, "D")
+        start = end - np.timedelta64(readings * every_seconds, "s")
         period_hours = rng.uniform(45, 65, nodes)
         since_hours = (seconds / 3600 + rng.uniform(0, period_hours)) % period_hours
         moisture = rng.uniform(0.13, 0.17, nodes) + 0.16 * np.exp(-since_hours / 25)

@@ -150,7 +150,7 @@ fn a_farm_of_a_later_format_is_refused_and_left_as_it_is() {
         source: None,
         body: r#"{"format": 1000}"#.into(),
     };
-    let staged = journal.stage(&Observation::batch(&[&later])).unwrap();
+    let staged = journal.stage([Ok(Observation::batch(&[&later]))]).unwrap();
     journal.append(later.epoch, staged).unwrap();
     let before = rig::walk(&data.join("tables"));
     for command in [&rig::ONCE[..], &["rebuild"]] {

@@ -95,11 +95,11 @@ impl Reader {
             ("group.id", "soilflow"),
             ("fetch.wait.max.ms", "100"),
             // A full queue pauses fetching for this long, and must not run dry meanwhile.
-            ("fetch.queue.backoff.ms", "5"),
+            ("fetch.queue.backoff.ms", "25"),
             // This also caps the size of one fetch.
-            ("queued.max.messages.kbytes", "8192"),
+            ("queued.max.messages.kbytes", "32768"),
             // A queued message takes some hundreds of bytes besides its own.
-            ("queued.min.messages", "10000"),
+            ("queued.min.messages", "30000"),
             // Half of this passes between the first connection and the next.
             ("reconnect.backoff.ms", "20"),
             ("statistics.interval.ms", "2000"),

@@ -100,7 +100,10 @@ impl Writer {
 
     /// Waits until every message has been delivered, or has failed.
     pub fn flush(&self) -> Result<()> {
-        self.producer.flush(rdkafka::util::Timeout::Never)?;
+        // rdkafka's own `flush` looks only every 100 ms.
+        while self.producer.in_flight_count() > 0 {
+            self.producer.poll(Duration::from_millis(1));
+        }
         match self.producer.context().0.lock().ok().and_then(|mut first| first.take()) {
             Some(error) => Err(error)
                 .with_context(|| format!("the brokers did not take a message for {}", self.topic)),

@@ -213,14 +213,24 @@ impl Fetched<'_> {
         })
     }
 
+    /// All rows, a row group at a time.
+    pub fn pieces(&self) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        self.read(|reader| reader)
+    }
+
     fn decode(&self, narrow: impl FnOnce(Reader) -> Reader) -> Result<RecordBatch> {
-        let decode = || -> Result<RecordBatch> {
-            let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.layout.schema));
-            let reader = Reader::try_new_with_options(self.bytes.clone(), options)?;
-            let batches = narrow(reader).with_batch_size(ROW_GROUP_ROWS).build()?;
-            Ok(concat_batches(&self.layout.schema, &batches.collect::<Result<Vec<_>, _>>()?)?)
-        };
-        decode().with_context(|| format!("cannot read /{}", self.file.location))
+        Ok(concat_batches(&self.layout.schema, &self.read(narrow)?.collect::<Result<Vec<_>>>()?)?)
+    }
+
+    fn read(
+        &self,
+        narrow: impl FnOnce(Reader) -> Reader,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let cause = || format!("cannot read /{}", self.file.location);
+        let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.layout.schema));
+        let pieces = Reader::try_new_with_options(self.bytes.clone(), options)
+            .and_then(|reader| narrow(reader).with_batch_size(ROW_GROUP_ROWS).build());
+        Ok(pieces.with_context(cause)?.map(move |piece| piece.with_context(cause)))
     }
 }
 

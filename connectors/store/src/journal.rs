@@ -12,7 +12,8 @@ use soilflow_records::{NodeId, Time};
 use soilflow_tables::{Observation, Table};
 
 use crate::files::Fetched;
-use crate::{DataFile, DeltaLog, Storage, writing};
+use crate::writing::Files;
+use crate::{DataFile, DeltaLog, Storage};
 
 /// An entry that was read back.
 pub struct Entry {
@@ -49,8 +50,13 @@ impl Journal {
     }
 
     /// Writes entries as files that are not the journal's until [`Journal::append`] is given them.
-    pub fn stage(&self, entries: &RecordBatch) -> Result<Vec<DataFile>> {
-        writing::write(&self.0.storage, &self.0.layout, entries)
+    pub fn stage(
+        &self,
+        pieces: impl IntoIterator<Item = Result<RecordBatch>>,
+    ) -> Result<Vec<DataFile>> {
+        let mut files = Files::new(&self.0.storage, &self.0.layout);
+        pieces.into_iter().try_for_each(|piece| files.push(&piece?))?;
+        files.finish()
     }
 
     /// Commits one epoch's entries, all or none.

@@ -1,17 +1,19 @@
 //! Turns changes to a table's rows into changes to its files.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::row::{RowConverter, SortField};
+use foldhash::{HashMap, HashSet};
 use soilflow_records::{Day, NodeId, Time};
 use soilflow_tables::Layout;
 
-use crate::files::{Fetched, Keys};
-use crate::{DataFile, DeltaLog, Storage, writing};
+use crate::files::Keys;
+use crate::writing::Files;
+use crate::{DataFile, DeltaLog, Storage};
 
 /// What one epoch does to one table.
 pub struct Changes<'a> {
@@ -31,6 +33,8 @@ pub struct Staged {
     new: Vec<DataFile>,
     /// For each of [`Changes::added`], whether it was not stored already.
     pub is_news: Vec<bool>,
+    /// How many rows were not stored already, with the appended ones.
+    pub news: usize,
 }
 
 impl Staged {
@@ -99,13 +103,10 @@ impl Reach {
         BooleanArray::from((0..rows.num_rows()).map(is_replaced).collect::<Vec<_>>())
     }
 
-    /// A file's rows that lie in the node-days within reach, or that do not.
-    fn select(self: &Arc<Self>, file: &Fetched, is_within: bool) -> Result<RecordBatch> {
-        let reach = Arc::clone(self);
-        file.select_by_key(move |keys, rows| {
-            let mut day = keys.by_day(|node, time| reach.day(node, time).is_some());
-            (0..rows).map(|row| day(row).is_some_and(|(_, holds)| holds == is_within)).collect()
-        })
+    /// For each row, whether it lies in a node-day within reach, or has none.
+    fn holds(&self, keys: Keys, rows: usize) -> Vec<bool> {
+        let mut day = keys.by_day(|node, time| self.day(node, time).is_some());
+        (0..rows).map(|row| day(row).is_none_or(|(_, is_within)| is_within)).collect()
     }
 }
 
@@ -121,59 +122,85 @@ impl Sink {
     }
 
     /// Writes the files for some changes. Only a file that loses a row is rewritten.
-    pub fn stage(&self, changes: &Changes) -> Result<Staged> {
+    ///
+    /// `appended` has more rows that now hold, none of which is stored or replaces any.
+    pub fn stage(
+        &self,
+        changes: &Changes,
+        appended: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<Staged> {
+        let DeltaLog { storage, layout, .. } = &self.0;
+        let mut is_news = vec![true; changes.added.num_rows()];
+        let mut files = Files::new(storage, layout);
+        let (gone, mut rest) = self.take_out(changes, &mut is_news, &mut files)?;
+        rest.push(filter_record_batch(&changes.added, &BooleanArray::from(is_news.clone()))?);
+        files.push(&concat_batches(&layout.schema, &rest)?)?;
+        let mut news = is_news.iter().filter(|is_news| **is_news).count();
+        for piece in appended {
+            news += piece.num_rows();
+            files.push(&piece)?;
+        }
+        Ok(Staged { gone, new: files.finish()?, is_news, news })
+    }
+
+    /// Rewrites the files that lose rows, and marks the added rows that are stored already.
+    ///
+    /// Returns those files, and what is left of any that would be too small.
+    fn take_out(
+        &self,
+        changes: &Changes,
+        is_news: &mut [bool],
+        files: &mut Files,
+    ) -> Result<(Vec<DataFile>, Vec<RecordBatch>)> {
         let DeltaLog { storage, layout, .. } = &self.0;
         let reach = Arc::new(Reach::of(layout, changes));
-        let candidates: Vec<_> =
-            self.0.files().iter().filter(|file| reach.may_be_in(file)).collect();
-        let mut is_news = vec![true; changes.added.num_rows()];
-        let (mut gone, mut new, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut candidates = self.0.files().iter().filter(|file| reach.may_be_in(file)).peekable();
+        let (mut gone, mut rest) = (Vec::new(), Vec::new());
+        if candidates.peek().is_none() {
+            return Ok((gone, rest));
+        }
+        let sort_fields =
+            layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
+        let converter = RowConverter::new(sort_fields.collect())?;
+        let replacing = reach.replaces(layout, &changes.added);
+        let added = filter_record_batch(&changes.added, &replacing)?;
+        let added = converter.convert_columns(added.columns())?;
+        let added: HashMap<_, _> = added.iter().zip(replacing.values().set_indices()).collect();
+        let removed = converter.convert_columns(changes.removed.columns())?;
+        let removed: HashSet<_> = removed.iter().collect();
 
-        if !candidates.is_empty() {
-            let sort_fields =
-                layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
-            let converter = RowConverter::new(sort_fields.collect())?;
-            let replacing = reach.replaces(layout, &changes.added);
-            let added = filter_record_batch(&changes.added, &replacing)?;
-            let added = converter.convert_columns(added.columns())?;
-            let added: HashMap<_, _> = added.iter().zip(replacing.values().set_indices()).collect();
-            let removed = converter.convert_columns(changes.removed.columns())?;
-            let removed: HashSet<_> = removed.iter().collect();
-
-            for file in candidates {
-                let fetched = file.fetch(storage, layout)?;
-                let near = if file.times.is_some() {
-                    reach.select(&fetched, true)?
-                } else {
-                    fetched.all()?
-                };
-                let rows = converter.convert_columns(near.columns())?;
-                let replaced = reach.replaces(layout, &near);
-                let stay = |(row, is_replaced)| match is_replaced {
-                    true => added.get(&row).is_some_and(|at| std::mem::take(&mut is_news[*at])),
-                    false => !removed.contains(&row),
-                };
-                let stays: Vec<bool> = rows.iter().zip(replaced.values()).map(stay).collect();
-                if !stays.contains(&false) {
-                    continue;
-                }
-                gone.push(file.clone());
-                let mut rest = vec![filter_record_batch(&near, &BooleanArray::from(stays))?];
-                if near.num_rows() < file.rows {
-                    rest.push(reach.select(&fetched, false)?);
-                }
-                let rest = concat_batches(&layout.schema, &rest)?;
-                if rest.num_rows() < REST_ROWS_WORTH_A_FILE {
-                    kept.push(rest);
-                } else {
-                    new.extend(writing::write(storage, layout, &rest)?);
+        for file in candidates {
+            let (fetched, within) = (file.fetch(storage, layout)?, Arc::clone(&reach));
+            let near = match file.times {
+                Some(_) => fetched.select_by_key(move |keys, rows| within.holds(keys, rows))?,
+                None => fetched.all()?,
+            };
+            let rows = converter.convert_columns(near.columns())?;
+            let stay = |(row, is_replaced)| match is_replaced {
+                true => added.get(&row).is_some_and(|at| std::mem::take(&mut is_news[*at])),
+                false => !removed.contains(&row),
+            };
+            let stays: Vec<bool> =
+                rows.iter().zip(reach.replaces(layout, &near).values()).map(stay).collect();
+            let left = file.rows - stays.iter().filter(|stays| !**stays).count();
+            if left == file.rows {
+                continue;
+            }
+            gone.push(file.clone());
+            let mut stays = stays.into_iter();
+            for piece in fetched.pieces()?.take_while(|_| left > 0) {
+                let piece = piece?;
+                let is_near = reach.holds(Keys::of(layout, &piece), piece.num_rows()).into_iter();
+                let keep = is_near.map(|is_near| !is_near || stays.next() == Some(true));
+                let kept = filter_record_batch(&piece, &BooleanArray::from(Vec::from_iter(keep)))?;
+                match left < REST_ROWS_WORTH_A_FILE {
+                    true => rest.push(kept),
+                    false => files.push(&kept)?,
                 }
             }
+            files.close()?;
         }
-
-        kept.push(filter_record_batch(&changes.added, &BooleanArray::from(is_news.clone()))?);
-        new.extend(writing::write(storage, layout, &concat_batches(&layout.schema, &kept)?)?);
-        Ok(Staged { gone, new, is_news })
+        Ok((gone, rest))
     }
 
     /// Makes staged files the table's, as of a journal epoch, and merges small files.

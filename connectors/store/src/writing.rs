@@ -7,13 +7,14 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{max, min, take_record_batch};
 use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use arrow::row::{RowConverter, SortField};
-use object_store::ObjectStoreExt;
+use object_store::{ObjectStoreExt, PutResult};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use soilflow_records::Time;
 use soilflow_tables::Layout;
+use tokio::task::JoinHandle;
 
 use crate::files::{Keys, Lane, ROW_GROUP_ROWS, period};
 use crate::{DataFile, Storage};
@@ -31,21 +32,84 @@ pub(crate) fn write(
     layout: &Layout,
     batch: &RecordBatch,
 ) -> Result<Vec<DataFile>> {
-    let put = async |(lane, rows): (Lane, RecordBatch)| {
-        let times = lane.period.and(layout.node_and_time).and_then(|(_, time)| {
-            let times = rows[time].as_primitive::<TimestampMicrosecondType>();
-            Some(Time(min(times)?)..=Time(max(times)?))
-        });
-        let (count, own) = (rows.num_rows(), layout.clone());
-        let bytes = tokio::task::spawn_blocking(move || encode(&own, &rows)).await??;
+    let rows = batch.num_rows().max(1);
+    let even = rows.div_ceil(rows.div_ceil(MAX_FILE_ROWS));
+    let mut files = Files { most_rows: even, ..Files::new(storage, layout) };
+    files.push(batch)?;
+    files.finish()
+}
+
+/// Writes rows a piece at a time, so that each is encoded while it is in the processor's cache.
+///
+/// Each piece is sorted by itself. The files are sorted if the pieces follow each other.
+pub(crate) struct Files<'a> {
+    storage: &'a Storage,
+    layout: &'a Layout,
+    most_rows: usize,
+    open: Option<(DataFile, ArrowWriter<Vec<u8>>)>,
+    closed: Vec<(DataFile, JoinHandle<object_store::Result<PutResult>>)>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(storage: &'a Storage, layout: &'a Layout) -> Files<'a> {
+        Files { storage, layout, most_rows: MAX_FILE_ROWS, open: None, closed: Vec::new() }
+    }
+
+    pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut rest = sorted(self.layout, batch)?;
+        while rest.num_rows() > 0 {
+            let lane = lane_of(self.layout, &rest, 0);
+            let is_done = |file: &DataFile| file.lane() != lane || file.rows == self.most_rows;
+            if self.open.as_ref().is_some_and(|(file, _)| is_done(file)) {
+                self.close()?;
+            }
+            let (mut file, mut writer) = match self.open.take() {
+                Some(open) => open,
+                None => (self.name(&lane), writer(self.layout, &rest)?),
+            };
+            let room = Vec::from_iter(0..rest.num_rows().min(self.most_rows - file.rows));
+            let count = room.partition_point(|row| lane_of(self.layout, &rest, *row) == lane);
+            let rows = rest.slice(0, count);
+            writer.write(&rows)?;
+            file.rows += count;
+            if let Some((_, column)) = lane.period.and(self.layout.node_and_time) {
+                let times = rows[column].as_primitive::<TimestampMicrosecondType>();
+                let known = file.times.into_iter().flat_map(|span| [*span.start(), *span.end()]);
+                let ends = known.chain([min(times), max(times)].into_iter().flatten().map(Time));
+                file.times = ends.clone().min().zip(ends.max()).map(|(first, last)| first..=last);
+            }
+            self.open = Some((file, writer));
+            rest = rest.slice(count, rest.num_rows() - count);
+        }
+        Ok(())
+    }
+
+    fn name(&self, lane: &Lane) -> DataFile {
         let name = format!("part-{}.parquet", uuid::Uuid::new_v4());
-        let (location, size) =
-            (storage.folder(&["tables", layout.name, &name]), bytes.len() as u64);
-        storage.objects.put(&location, bytes.into()).await?;
-        Ok(DataFile { location, size, rows: count, times, section: lane.section })
-    };
-    let files = split(layout, &sorted(layout, batch)?);
-    storage.block_on(futures::future::try_join_all(files.into_iter().map(put)))
+        let location = self.storage.folder(&["tables", self.layout.name, &name]);
+        DataFile { location, size: 0, rows: 0, times: None, section: lane.section.clone() }
+    }
+
+    /// Ends the file that is being written. It is stored and synced while the next is encoded.
+    pub fn close(&mut self) -> Result<()> {
+        let Some((mut file, writer)) = self.open.take() else { return Ok(()) };
+        let (bytes, objects, location) =
+            (writer.into_inner()?, self.storage.objects(), file.location.clone());
+        file.size = bytes.len() as u64;
+        let put = async move { objects.put(&location, bytes.into()).await };
+        self.closed.push((file, self.storage.runtime().spawn(put)));
+        Ok(())
+    }
+
+    /// Waits until every file is stored.
+    pub fn finish(mut self) -> Result<Vec<DataFile>> {
+        self.close()?;
+        let stored = |(file, put)| {
+            self.storage.block_on::<JoinHandle<_>>(put)??;
+            Ok(file)
+        };
+        self.closed.into_iter().map(stored).collect()
+    }
 }
 
 /// The dataflow's rows come in order, and are not copied.
@@ -64,25 +128,15 @@ fn sorted(layout: &Layout, batch: &RecordBatch) -> Result<RecordBatch> {
     Ok(take_record_batch(batch, &places.into_iter().map(|(_, row)| row).collect::<UInt32Array>())?)
 }
 
-/// Cuts each lane of sorted rows into files of one size.
-fn split(layout: &Layout, batch: &RecordBatch) -> Vec<(Lane, RecordBatch)> {
-    let keys = Keys::of(layout, batch);
-    let lane_of = |row: usize| Lane {
+fn lane_of(layout: &Layout, batch: &RecordBatch, row: usize) -> Lane {
+    Lane {
         section: layout.part.map(|part| batch[part].as_string::<i32>().value(row).to_string()),
-        period: keys.get(row).map(|(_, time)| period(time)),
-    };
-    let all: Vec<usize> = (0..batch.num_rows()).collect();
-    let (mut rest, mut files) = (&all[..], Vec::new());
-    while let Some(lane) = rest.first().map(|row| lane_of(*row)) {
-        let own;
-        (own, rest) = rest.split_at(rest.partition_point(|row| lane_of(*row) == lane));
-        let parts = own.chunks(own.len().div_ceil(own.len().div_ceil(MAX_FILE_ROWS)));
-        files.extend(parts.map(|rows| (lane.clone(), batch.slice(rows[0], rows.len()))));
+        period: Keys::of(layout, batch).get(row).map(|(_, time)| period(time)),
     }
-    files
 }
 
-fn encode(layout: &Layout, batch: &RecordBatch) -> Result<Vec<u8>> {
+/// With the encodings that suit the file's first rows.
+fn writer(layout: &Layout, batch: &RecordBatch) -> Result<ArrowWriter<Vec<u8>>> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
         .set_data_page_row_count_limit(PAGE_ROWS)
@@ -105,14 +159,12 @@ fn encode(layout: &Layout, batch: &RecordBatch) -> Result<Vec<u8>> {
     let options = ArrowWriterOptions::new()
         .with_properties(properties.build())
         .with_skip_arrow_metadata(true);
-    let mut writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?;
-    writer.write(batch)?;
-    Ok(writer.into_inner()?)
+    Ok(ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?)
 }
 
 /// Whether a large column's values mostly differ, to judge by its first.
 fn is_varied(column: &ArrayRef) -> Result<bool> {
-    if column.len() < PAGE_ROWS {
+    if column.len() < 8 * SAMPLE_ROWS {
         return Ok(false);
     }
     let converter = RowConverter::new(vec![SortField::new(column.data_type().clone())])?;

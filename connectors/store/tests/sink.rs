@@ -30,7 +30,7 @@ fn commit(
     let batch = |rows: &[Observation]| Observation::batch(&rows.iter().collect::<Vec<_>>());
     let changes =
         Changes { removed: batch(removed), added: batch(added), replaced, whole_resident: false };
-    let staged = sink.stage(&changes).unwrap();
+    let staged = sink.stage(&changes, []).unwrap();
     sink.commit(staged, 0).unwrap();
 }
 
@@ -139,6 +139,6 @@ fn of_two_writers_the_second_cannot_commit() {
         replaced: &BTreeMap::new(),
         whole_resident: false,
     };
-    assert!(second.commit(second.stage(&changes).unwrap(), 0).is_err());
+    assert!(second.commit(second.stage(&changes, []).unwrap(), 0).is_err());
     assert_eq!(stored(&storage), ["0"]);
 }

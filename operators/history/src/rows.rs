@@ -77,6 +77,11 @@ impl DayRows {
         &self.frame.node
     }
 
+    /// How many readings they come of.
+    pub fn readings(&self) -> usize {
+        self.readings.len()
+    }
+
     /// One table's rows in the order given, if it is one of the three.
     pub fn pick(table: &str, days: &[DayRows]) -> Option<RecordBatch> {
         let count = |rows_of: fn(&Estimated) -> usize| {

@@ -4,10 +4,11 @@
 //! node's stored context, unless the node's `revise` covers it. Live input, corrections, new
 //! settings and recovery all work by opening days, which keeps that true.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use soilflow_graph::Input;
 use soilflow_history::{
@@ -143,7 +144,7 @@ impl Days {
 
         let new = brought.len();
         brought.extend(load_claims(journal, &stored)?);
-        let mut visits: HashMap<NodeId, Vec<_>> = HashMap::new();
+        let mut visits: HashMap<NodeId, Vec<_>> = HashMap::default();
         for (index, (day, claims)) in brought.into_iter().enumerate() {
             let id = claims[0].key.node_id.clone();
             let open = self.node(&id)?.open.get_mut(&day).context("a record's day is not open")?;

@@ -1,15 +1,19 @@
 //! What the journal's entries mean: its sections, the keys of its state, and one epoch's additions.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use arrow::array::RecordBatch;
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use soilflow_history::{Claims, DayState, NodeClaim, by_day};
 use soilflow_records::{Claim, Day, NodeId, Time};
 use soilflow_store::{DataFile, Entry, Journal};
 use soilflow_tables::{Notification, Observation, Reject, Row, Table};
+
+use crate::tables::in_pieces;
 
 /// The version of all that a farm stores. A later one is refused.
 const FORMAT: u32 = 1;
@@ -217,7 +221,7 @@ impl Additions {
     ) -> Result<()> {
         self.set(COMMIT.into(), &Versioned { format: FORMAT, rest: commit })?;
         let entries = std::mem::take(&mut self.entries);
-        staged.extend(journal.stage(&Observation::batch(&Vec::from_iter(&entries)))?);
+        staged.extend(journal.stage([Ok(Observation::batch(&Vec::from_iter(&entries)))])?);
         journal.append(self.epoch, staged)?;
         self.epoch += 1;
         Ok(())
@@ -230,6 +234,10 @@ pub(crate) fn stage_claims(
     epoch: i64,
     days: &[(Day, Claims)],
 ) -> Result<Vec<DataFile>> {
+    journal.stage(in_pieces(days, |(_, claims)| claims.len()).map(|days| entries(epoch, days)))
+}
+
+fn entries(epoch: i64, days: &[(Day, Claims)]) -> Result<RecordBatch> {
     let (mut entry, mut outcome) = (blank(0, epoch, NODES), Ok(()));
     let entries = Observation::gather(days.iter().map(|(_, claims)| claims.len()).sum(), |push| {
         outcome = days.iter().try_for_each(|(_, claims)| {
@@ -245,7 +253,7 @@ pub(crate) fn stage_claims(
             anyhow::Ok(())
         });
     });
-    outcome.and_then(|()| journal.stage(&entries))
+    outcome.map(|()| entries)
 }
 
 fn blank(sequence: i64, epoch: i64, section: &str) -> Observation {

@@ -96,7 +96,7 @@ impl Options {
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             now: None,
             stop: Arc::default(),
-            epoch_records: 100_000,
+            epoch_records: 80_000,
             open_days: 2,
             serialise: false,
             cluster: None,

@@ -15,6 +15,9 @@ use crate::journal::{Additions, Commit, NOTICES, stage_claims, standing_rejects}
 /// The tables that the dataflow does not hold. Their rows are in the journal as they are.
 const LOGS: [&str; 2] = [Reject::NAME, Notification::NAME];
 
+/// The rows of this many records fit in the processor's cache.
+const PIECE_RECORDS: usize = 2_048;
+
 /// The changes to the rows of all tables in one epoch.
 #[derive(Default)]
 pub(crate) struct RowChanges {
@@ -120,7 +123,7 @@ impl Tables {
         for ((table, sink), staged) in self.sinks.iter().zip(&staged) {
             let written = if staged.is_empty() { sink.epoch() } else { Some(epoch) };
             commit.tables.extend(written.map(|epoch| (table.name.to_string(), epoch)));
-            news.counts.insert(table.name, staged.is_news.iter().filter(|is| **is).count());
+            news.counts.insert(table.name, staged.news);
             is_news.insert(table.name, staged.is_news.iter());
         }
         let is_news =
@@ -141,8 +144,11 @@ impl Tables {
             rows.days.iter().filter_map(|of| Some(((of.node().clone(), of.day), of.replaces?)));
         let mut tails: BTreeMap<_, _> = tails.collect();
         tails.extend(whole.clone());
+        let is_compared = |of: &DayRows| tails.contains_key(&(of.node().clone(), of.day));
+        let (compared, appended): (Vec<_>, Vec<_>) =
+            rows.days.iter().cloned().partition(is_compared);
         in_parallel(&self.sinks, |(Layout { name, .. }, sink)| {
-            let (removed, added, replaced) = match DayRows::pick(name, &rows.days) {
+            let (removed, added, replaced) = match DayRows::pick(name, &compared) {
                 Some(added) => (added.slice(0, 0), added, &tails),
                 None => {
                     let both = Row::pick(name, &rows.removed).zip(Row::pick(name, &rows.added));
@@ -153,7 +159,9 @@ impl Tables {
             };
             let whole_resident =
                 self.is_first && (!LOGS.contains(name) || self.behind.contains(name));
-            sink.stage(&Changes { removed, added, replaced, whole_resident })
+            let pieces = in_pieces(&appended, DayRows::readings);
+            let appended = pieces.map_while(|days| DayRows::pick(name, days));
+            sink.stage(&Changes { removed, added, replaced, whole_resident }, appended)
         })
     }
 
@@ -175,6 +183,16 @@ impl Tables {
         let names = soilflow_tables::derived().into_iter().map(|table| table.name);
         names.chain([ZoneCell::NAME]).try_for_each(|name| storage.drop_table(name))
     }
+}
+
+/// Cuts node-days into runs of about [`PIECE_RECORDS`].
+pub(crate) fn in_pieces<T>(days: &[T], size: fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    let mut records = 0;
+    days.chunk_by(move |last, _| {
+        records += size(last);
+        records = if records < PIECE_RECORDS { records } else { 0 };
+        records > 0
+    })
 }
 
 /// A thread for each table, since most of the time goes to waiting for the disk.

@@ -40,7 +40,7 @@ impl Farm {
     pub fn add_batch(&self, layout: &Layout, added: RecordBatch) {
         let mut sink = Sink::open(&self.storage, layout).unwrap();
         let (removed, replaced) = (added.slice(0, 0), &BTreeMap::new());
-        let staged = sink.stage(&Changes { removed, added, replaced, whole_resident: false });
+        let staged = sink.stage(&Changes { removed, added, replaced, whole_resident: false }, []);
         sink.commit(staged.unwrap(), sink.epoch().map_or(0, |epoch| epoch + 1)).unwrap();
     }
 

@@ -32,7 +32,7 @@ use crate::{Event, Farm, Options, Summary, Until, requests};
 /// How long an epoch waits for more input once it has some. Each commit costs files and syncs.
 const GATHER: Duration = Duration::from_millis(300);
 /// The same with more than [`LAG_OF_A_BACKLOG`] messages unread, when throughput counts for more.
-const GATHER_A_BACKLOG: Duration = Duration::from_secs(1);
+const GATHER_A_BACKLOG: Duration = Duration::from_secs(2);
 const LAG_OF_A_BACKLOG: i64 = 2_000;
 /// How often an idle driver looks at the settings, requests and tasks.
 const LOOK: Duration = Duration::from_millis(50);
@@ -101,7 +101,7 @@ pub(crate) fn run_locked(
             continue;
         }
         let backlog = driver.days.backlog();
-        driver.gather(&mut sources, backlog > 0)?;
+        driver.gather(&mut sources, backlog > 0 && !driver.is_behind())?;
         if backlog > 0 || driver.has_input() {
             driver.epoch()?;
         } else if options.until != Until::Stopped && driver.is_drained(&sources) {
@@ -246,6 +246,10 @@ impl<'a> Driver<'a> {
         self.lag.values().sum()
     }
 
+    fn is_behind(&self) -> bool {
+        self.unread() > LAG_OF_A_BACKLOG
+    }
+
     fn has_input(&self) -> bool {
         !self.additions.is_empty() || !self.updates.is_empty()
     }
@@ -268,13 +272,13 @@ impl<'a> Driver<'a> {
     /// Makes the notices that are due, and moves the dataflow's clock on.
     fn review(&mut self) -> Result<()> {
         let config = self.resident.config();
-        let is_behind = self.unread() > LAG_THAT_HIDES_NODES;
+        let hides_nodes = self.unread() > LAG_THAT_HIDES_NODES;
         if self.options.until == Until::Stopped {
             self.clock.tick(&config.settings, self.options.now(), &mut self.updates);
         }
         match self.options.until {
             Until::Answered => Ok(()),
-            _ => self.desk.review(config, self.options, is_behind, &mut self.additions),
+            _ => self.desk.review(config, self.options, hides_nodes, &mut self.additions),
         }
     }
 
@@ -282,15 +286,15 @@ impl<'a> Driver<'a> {
     fn gather(&mut self, sources: &mut Sources, is_busy: bool) -> Result<()> {
         let started = Instant::now();
         let mut records = 0;
-        let time = |lag| if lag > LAG_OF_A_BACKLOG { GATHER_A_BACKLOG } else { GATHER };
-        while records < self.options.epoch_records && started.elapsed() < time(self.unread()) {
+        let time = |is_behind| if is_behind { GATHER_A_BACKLOG } else { GATHER };
+        while records < self.options.epoch_records && started.elapsed() < time(self.is_behind()) {
             let mut deliveries = self.dataflow.order(Order::Poll)?;
             let patience = if is_busy || !deliveries.is_empty() { Duration::ZERO } else { LOOK };
             // One that withdraws records goes first, since it is handed over only to a fresh epoch.
             deliveries.splice(..0, sources.next(patience, self.additions.is_empty())?);
             self.collect()?;
-            let is_idle =
-                is_busy || !self.has_input() || sources.is_waiting() || self.is_drained(sources);
+            let is_over = self.is_drained(sources) && self.desk.outbox.has_tried();
+            let is_idle = is_busy || !self.has_input() || sources.is_waiting() || is_over;
             if deliveries.is_empty() && is_idle {
                 break;
             }
