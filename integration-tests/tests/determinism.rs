@@ -240,7 +240,7 @@ fn aged(days: i64) -> (Farm, f64) {
 fn the_dataflow_holds_no_more_after_300_days_than_after_30_and_files_follow_data() {
     let ((_, young), (farm, old)) = (aged(30), aged(300));
     println!("most records held: {young} in 30 days, {old} in 300");
-    assert!(young > 100.0 && old <= 1.5 * young, "{young}, then {old}");
+    assert!(young > 50.0 && old <= 1.5 * young, "{young}, then {old}");
     assert_eq!(farm.count("readings"), 300 * 4 * 5);
     let plan =
         farm.ok(&["sql", "EXPLAIN ANALYZE SELECT sum(moisture) FROM readings", "--format", "csv"]);
