@@ -17,6 +17,10 @@ const CHIRP: isize = BLOCKS_PER_CHIRP as isize;
 const START_MARGIN: f64 = 8.0;
 /// The log likelihood by which another way of switching must win to be believed.
 const RIVAL_MARGIN: f64 = 8.0;
+/// The same for a distant rival on fitted blocks, which the fit has bent to suit the chosen schedule.
+const FITTED_RIVAL_MARGIN: f64 = 5.0;
+/// How many chirps earlier a rival may start. Too short a dwell can fit the last turns alone.
+const RIVAL_REACH: isize = 8;
 /// A real radio departs from the model by up to this part of a chirp's energy, at any noise level.
 const MODEL_ERROR: f64 = 0.02;
 /// An antenna is expected to have at least this part of the amplitude of the rest of the packet.
@@ -48,17 +52,31 @@ impl Schedule {
         edges(self.start, |turn| (turn as f64 * self.dwell + 0.5) as isize, blocks)
     }
 
-    /// Lists the edges of the schedules that have another dwell, or start up to a chirp away.
+    /// The edges nearest to a rival's that differ from this schedule's only in a block that holds a
+    /// switch, since such a block fits either turn.
+    fn edges_towards(self, mut rival: Edges) -> Edges {
+        let blocks = rival[5];
+        for (turn, edge) in rival[..5].iter_mut().enumerate() {
+            let exact = self.start as f64 + turn as f64 * self.dwell;
+            let before = exact as usize;
+            *edge = (*edge).clamp(before, before + usize::from(exact > before as f64)).min(blocks);
+        }
+        rival
+    }
+
+    /// Lists the edges of the schedules that start up to a chirp away, or have another dwell in whole
+    /// blocks and start there or on an earlier chirp.
     fn list_rivals(self, blocks: usize, rivals: &mut Vec<Edges>) {
         rivals.clear();
         for dwell in CHIRP / 2..=(2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize {
-            for halves in -2..3 {
-                if halves != 0 || (dwell as f64 - self.dwell).abs() >= 1.0 {
-                    rivals.push(edges(
-                        self.start + halves * CHIRP / 2,
-                        |turn| turn * dwell,
-                        blocks,
-                    ));
+            let mut add = |start| rivals.push(edges(start, |turn| turn * dwell, blocks));
+            for halves in [-2, -1, 1, 2] {
+                add(self.start + halves * CHIRP / 2);
+            }
+            if (dwell as f64 - self.dwell).abs() >= 1.0 {
+                add(self.start);
+                for chirps in 2..=RIVAL_REACH.min(self.start / CHIRP) {
+                    add(self.start - chirps * CHIRP);
                 }
             }
         }
@@ -123,9 +141,12 @@ impl Scheduler {
         self.totals.fill(blocks);
         chosen.list_rivals(blocks.len(), &mut self.rivals);
         let energy = self.totals.explained(chosen);
-        let margin = RIVAL_MARGIN * noise_power + self.totals.model_error(chosen);
-        let beats = |rival: &Edges| energy_of(self.totals.between(rival)) > energy + margin;
-        let mut is_beaten = self.rivals.iter().any(beats);
+        let model_error = self.totals.model_error(chosen);
+        let margin = RIVAL_MARGIN * noise_power + model_error;
+        let ceiling = energy + FITTED_RIVAL_MARGIN * noise_power + model_error;
+        let beats = |rival: &Edges| energy_of(self.totals.between(rival)) > ceiling;
+        let mut is_beaten =
+            self.rivals.iter().any(beats) || self.totals.gain_of_near_dwell(chosen) > margin;
         if wanders && !is_beaten {
             // A misplaced switch can pass for wander. Does another schedule do without it?
             let [rigid, rival] = vectorised!(|isa| self.most_explained(isa, blocks.len(), chosen));
@@ -206,6 +227,17 @@ impl Totals {
 
     fn explained(&self, schedule: Schedule) -> f64 {
         energy_of(self.turns(schedule))
+    }
+
+    /// The most that a dwell within a block of a schedule's own explains beyond it.
+    fn gain_of_near_dwell(&self, chosen: Schedule) -> f64 {
+        // A quarter of a block in each turn moves the last switch by a whole one.
+        let gain = |quarters: i32| {
+            let dwell = chosen.dwell + f64::from(quarters) / 4.0;
+            let rival = Schedule { dwell, ..chosen }.edges(self.0.len() - 1);
+            energy_of(self.between(&rival)) - energy_of(self.between(&chosen.edges_towards(rival)))
+        };
+        [-3, -2, -1, 1, 2, 3].into_iter().map(gain).fold(0.0, f64::max)
     }
 
     fn model_error(&self, schedule: Schedule) -> f64 {

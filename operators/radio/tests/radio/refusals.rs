@@ -143,6 +143,37 @@ fn wrong_chirps_per_antenna_are_refused_where_the_steps_show() {
 }
 
 #[test]
+fn a_schedule_that_nearly_fits_is_refused_and_the_true_one_is_not() {
+    let mut receiver = Receiver::default();
+    let cases = [
+        // A short dwell fits the last turns, as if the preamble began later.
+        (2.0, 1.0, [0.61, 0.04, -2.89], false, 0.0),
+        (1.96, 1.29, [-1.22, 2.69, -3.02], false, 0.0),
+        (2.0, 1.0, [-1.23, -0.41, 2.9], false, -10.0),
+        (2.0, 1.0, [2.8, 0.58, 2.36], true, -10.0),
+        // The dwell is out by less than an eighth of a chirp.
+        (1.5, 1.56, [1.0, 1.5, 0.5], false, 20.0),
+        (1.5, 1.44, [0.3, 0.6, 1.5], true, 20.0),
+    ];
+    for (sent_chirps, declared, sent, stays_on_last_antenna, snr_db) in cases {
+        for seed in 0..20 {
+            let link = Transmitter {
+                chirps_per_antenna: sent_chirps,
+                stays_on_last_antenna,
+                snr_db,
+                lead_chirps: 1.0 + seed as f64 / 20.0,
+                ..Transmitter::default()
+            };
+            let capture = link.capture("node".into(), Time(0), sent, seed);
+            assert!(receiver.measure(&capture).is_ok(), "{seed} {link:?}");
+            let outcome =
+                receiver.measure(&Capture { chirps_per_antenna: real(declared), ..capture });
+            assert!(outcome.is_err(), "{declared} {seed} {outcome:?} {link:?}");
+        }
+    }
+}
+
+#[test]
 fn impossible_numbers_are_named() {
     let good = Transmitter::default().capture("node".into(), Time(0), [1.0, 2.0, 3.0], 0);
     for bad in [0.0, -1.0, 1e300, f64::INFINITY, f64::NAN].map(real) {
