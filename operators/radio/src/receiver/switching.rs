@@ -64,19 +64,24 @@ impl Schedule {
         rival
     }
 
-    /// Lists the edges of the schedules that start up to a chirp away, or have another dwell in whole
-    /// blocks and start there or on an earlier chirp.
+    /// Lists the edges of the schedules that start up to a chirp away, or whose dwell is a block or
+    /// more away and which start here or on an earlier chirp.
     fn list_rivals(self, blocks: usize, rivals: &mut Vec<Edges>) {
         rivals.clear();
+        let is_distant = |dwell: f64| (dwell - self.dwell).abs() >= 1.0;
         for dwell in CHIRP / 2..=(2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize {
             let mut add = |start| rivals.push(edges(start, |turn| turn * dwell, blocks));
             for halves in [-2, -1, 1, 2] {
                 add(self.start + halves * CHIRP / 2);
             }
-            if (dwell as f64 - self.dwell).abs() >= 1.0 {
-                add(self.start);
+            if is_distant(dwell as f64) {
                 for chirps in 2..=RIVAL_REACH.min(self.start / CHIRP) {
                     add(self.start - chirps * CHIRP);
+                }
+            }
+            for quarters in 4 * dwell..4 * (dwell + 1) {
+                if is_distant(quarters as f64 / 4.0) {
+                    rivals.push(edges(self.start, |turn| (turn * quarters + 2) / 4, blocks));
                 }
             }
         }

@@ -152,8 +152,8 @@ fn a_schedule_that_nearly_fits_is_refused_and_the_true_one_is_not() {
         (2.0, 1.0, [-1.23, -0.41, 2.9], false, -10.0),
         (2.0, 1.0, [2.8, 0.58, 2.36], true, -10.0),
         // The dwell is out by less than an eighth of a chirp.
-        (1.5, 1.56, [1.0, 1.5, 0.5], false, 20.0),
-        (1.5, 1.44, [0.3, 0.6, 1.5], true, 20.0),
+        (1.5, 1.558, [0.77, 2.27, -3.05], true, 20.0),
+        (1.5, 1.577, [-0.33, 0.34, -0.25], true, 20.0),
     ];
     for (sent_chirps, declared, sent, stays_on_last_antenna, snr_db) in cases {
         for seed in 0..20 {
