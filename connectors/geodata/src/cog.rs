@@ -21,6 +21,8 @@ pub fn publish(dataset: &Dataset, path: &Path, resampling: &str) -> Result<()> {
     let staged = staging.path().join(".partial");
     let options = RasterCreationOptions::from_iter([
         "COMPRESS=DEFLATE",
+        // The low bits of estimates are noise, which no higher level can shrink.
+        "LEVEL=1",
         "PREDICTOR=YES",
         &format!("RESAMPLING={resampling}"),
         "BLOCKSIZE=256",

@@ -11,6 +11,7 @@ use crate::archive::{self, Staged};
 use crate::envi::Header;
 use crate::error::{Result, SceneError, reject};
 use crate::grid::Grid;
+use crate::map_grid::TILE;
 use crate::names::{WORLD_FILE_SUFFIXES, file_name, is_image, sidecar};
 use crate::raster::{ENVI_NAME, Raster, local_name};
 use crate::roots::{Roots, shown};
@@ -22,6 +23,10 @@ const IMAGE_NAME: &str = "raster.image";
 const ZIP_NAME: &str = "product.zip";
 /// A raster with larger blocks is archived in small tiles.
 pub(crate) const MAX_KEPT_BLOCK_BYTES: usize = 8 << 20;
+/// So is one in strips whose rows are longer than this in all bands, since a field needs them whole.
+const MAX_KEPT_ROW_BYTES: usize = 64 << 10;
+/// The most that is read at once to fill a row of tiles.
+const MAX_SWATH_BYTES: usize = 128 << 20;
 /// Beyond this many, only a GeoTIFF's last pixels are checked.
 const MAX_CHECKED_BLOCKS: usize = 2_000_000;
 
@@ -84,7 +89,11 @@ impl<'a> Intake<'a> {
             let source = Source::Archived { path: staged.kept_path(name), member: None };
             let copy = staged.path(name);
             let mut opened = open(&label, source.clone(), &local_name(&copy, None), size_bytes)?;
-            if opened.raster.block_bytes > MAX_KEPT_BLOCK_BYTES && name == IMAGE_NAME {
+            let raster = &opened.raster;
+            let is_in_strips = raster.band(1)?.block_size().0 == opened.grid.width;
+            let is_slow = raster.block_bytes > MAX_KEPT_BLOCK_BYTES
+                || is_in_strips && raster.row_bytes() > MAX_KEPT_ROW_BYTES;
+            if is_slow && name == IMAGE_NAME {
                 retile(opened.raster, &copy)?;
                 opened = open(&label, source, &local_name(&copy, None), None)?;
             }
@@ -140,16 +149,18 @@ fn open(label: &str, source: Source, gdal_name: &str, size_bytes: Option<u64>) -
     Ok(Opened { label: label.to_owned(), source, raster, grid, crs, header: Header::default() })
 }
 
-/// Rewrites a staged raster without loss, in small tiles of one band.
+/// Rewrites a staged raster without loss, in small tiles of one band, compressed if it was.
 ///
 /// A hyperspectral COG holds all bands in each block: some 90 MB to decode for every field.
 pub(crate) fn retile(raster: Raster, path: &Path) -> Result<()> {
+    let (side, compression) =
+        if raster.is_compressed { (TILE / 2, "DEFLATE") } else { (TILE, "NONE") };
     let options = RasterCreationOptions::from_iter([
         "TILED=YES",
-        "BLOCKXSIZE=64",
-        "BLOCKYSIZE=64",
+        &format!("BLOCKXSIZE={side}"),
+        &format!("BLOCKYSIZE={side}"),
         "INTERLEAVE=BAND",
-        "COMPRESS=DEFLATE",
+        &format!("COMPRESS={compression}"),
         "ZLEVEL=1",
         "BIGTIFF=YES",
         "COPY_SRC_OVERVIEWS=YES",
@@ -157,7 +168,8 @@ pub(crate) fn retile(raster: Raster, path: &Path) -> Result<()> {
     let tiled = path.with_file_name("tiled.tif");
     let copy = || {
         // With a smaller buffer, GDAL decodes each block many times over.
-        let swath_bytes = (raster.block_bytes + (1 << 20)).to_string();
+        let row_of_tiles = raster.row_bytes().saturating_mul(side).min(MAX_SWATH_BYTES);
+        let swath_bytes = (raster.block_bytes.max(row_of_tiles) + (1 << 20)).to_string();
         gdal::config::set_thread_local_config_option("GDAL_SWATH_SIZE", &swath_bytes)?;
         let driver = DriverManager::get_driver_by_name("GTiff")?;
         raster.dataset.create_copy(&driver, &tiled, &options)?.close()

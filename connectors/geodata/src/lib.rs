@@ -14,6 +14,7 @@ mod draft;
 mod envi;
 mod error;
 mod fields;
+mod gather;
 mod geojson;
 mod grid;
 mod hints;

@@ -11,6 +11,13 @@ use crate::{Access, Scene};
 
 /// The side of a tile in cells. A tile of 166 bands then takes 11 MB.
 pub(crate) const TILE: usize = 128;
+/// Tiles along the side of a batch on a scene. It covers the largest blocks that are usual.
+const BATCH: usize = 4;
+/// Every nth cell of every nth row is projected, and the places between are interpolated. That is
+/// off by a millimetre for cells of 10 m, and by under 1% of a cell of 1 km.
+const PROJECTED_EVERY: usize = 16;
+/// Nearer to a pole, degrees bend too much to be interpolated.
+const MOST_INTERPOLATED_LATITUDE: f64 = 80.0;
 /// The most cells that a map's rectangle may have.
 const MOST_CELLS: f64 = 250e6;
 /// Without a scene or a setting, a map gets the finest of these cells that keep its fields under the count.
@@ -26,6 +33,10 @@ pub struct MapGrid {
     pub(crate) grid: Grid,
     /// Where its first cell is among the pixels of the scene whose grid it continues.
     corner: Coord,
+    /// How many columns and rows before that cell the tiles start, to line up with the scene's blocks.
+    pub(crate) margin: [usize; 2],
+    /// Tiles along the side of a batch.
+    batch: usize,
     /// In its own cell coordinates.
     areas: Vec<(Rect, MultiPolygon)>,
 }
@@ -39,7 +50,8 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// Whether a cell is in every nth row and column of the map.
+    /// Whether a cell is in every nth row and column of all the tiles.
+    #[inline]
     pub fn is_on_lattice(&self, slot: usize, every: usize) -> bool {
         (self.column * TILE + slot % TILE).is_multiple_of(every)
             && (self.row * TILE + slot / TILE).is_multiple_of(every)
@@ -104,6 +116,9 @@ impl MapGrid {
             cell_m,
             grid: lattice.window(corner, width as usize, height as usize),
             corner,
+            margin: [corner.x, corner.y]
+                .map(|at| scene.map_or(0, |_| at.rem_euclid((BATCH * TILE) as f64) as usize)),
+            batch: scene.map_or(1, |_| BATCH),
             areas,
         })
     }
@@ -113,16 +128,24 @@ impl MapGrid {
         self.areas.iter().map(|(_, area)| area.unsigned_area()).sum()
     }
 
-    /// How many tiles there are. They are numbered row by row.
-    pub fn tiles(&self) -> usize {
-        self.grid.width.div_ceil(TILE) * self.grid.height.div_ceil(TILE)
+    /// The columns and rows that the tiles cover.
+    pub(crate) fn tiled_size(&self) -> [usize; 2] {
+        [self.margin[0] + self.grid.width, self.margin[1] + self.grid.height]
     }
 
-    /// The tile of a number.
-    pub fn tile(&self, number: usize) -> Result<Tile> {
-        let across = self.grid.width.div_ceil(TILE);
-        let (column, row) = (number % across, number / across);
-        let origin = Coord { x: (column * TILE) as f64, y: (row * TILE) as f64 };
+    /// The column and row of every tile, in batches that share a scene's blocks. One thread should
+    /// draw each batch, so that no block is decoded twice.
+    pub fn batches(&self) -> Vec<Vec<[usize; 2]>> {
+        let [across, down] = self.tiled_size().map(|cells| cells.div_ceil(TILE));
+        let mut tiles: Vec<_> = (0..across * down).map(|at| [at % across, at / across]).collect();
+        let batch = |&[column, row]: &[usize; 2]| (row / self.batch, column / self.batch);
+        tiles.sort_by_key(batch);
+        tiles.chunk_by(|a, b| batch(a) == batch(b)).map(<[_]>::to_vec).collect()
+    }
+
+    /// The tile in a column and row.
+    pub fn tile(&self, [column, row]: [usize; 2]) -> Result<Tile> {
+        let origin = self.origin(column, row);
         let extent = Rect::new(origin, origin + Coord { x: TILE as f64, y: TILE as f64 });
         let mut near = self
             .areas
@@ -141,16 +164,20 @@ impl MapGrid {
                     .filter(|(_, inside)| *inside)
                     .for_each(|(owner, _)| *owner = owner.or(Some(index)));
             }
-            let (window, projection) = (
-                Window::square(origin, TILE),
-                Projection::named(&self.crs).map_err(SceneError::invalid)?,
-            );
+            let projection = Projection::named(&self.crs).map_err(SceneError::invalid)?;
+            let exact = |x: usize, y: usize| {
+                let centre = origin + Coord { x: x as f64 + 0.5, y: y as f64 + 0.5 };
+                projection.to_degrees(self.grid.map_of(centre))
+            };
+            let mesh = Mesh::of(exact);
+            cells.reserve(owners.len());
             for (slot, area) in
                 owners.into_iter().enumerate().filter_map(|(slot, owner)| Some((slot, owner?)))
             {
-                let centre = projection
-                    .to_degrees(self.grid.map_of(window.centre(slot)))
-                    .map_err(SceneError::invalid)?;
+                let centre = match &mesh {
+                    Some(mesh) => mesh.at(slot % TILE, slot / TILE),
+                    None => exact(slot % TILE, slot / TILE).map_err(SceneError::invalid)?,
+                };
                 cells.push((slot, area, LonLat { lon: real(centre.x), lat: real(centre.y) }));
             }
         }
@@ -159,11 +186,42 @@ impl MapGrid {
 
     /// A tile of the scene that the grid was made for. Only its `cells` can be usable.
     pub fn read(&self, tile: &Tile, scene: &Scene, access: &Access) -> Result<Patch> {
-        let origin =
-            self.corner + Coord { x: (tile.column * TILE) as f64, y: (tile.row * TILE) as f64 };
-        let mut window = Window::square(origin, TILE);
+        let mut window = Window::square(self.corner + self.origin(tile.column, tile.row), TILE);
         tile.cells.iter().for_each(|(slot, ..)| window.inside[*slot] = true);
         crate::read::patch(&scene.recipe, &window, access)
+    }
+
+    /// A tile's first corner, in the map's cell coordinates.
+    fn origin(&self, column: usize, row: usize) -> Coord {
+        let along = |tiles: usize, margin: usize| (tiles * TILE) as f64 - margin as f64;
+        Coord { x: along(column, self.margin[0]), y: along(row, self.margin[1]) }
+    }
+}
+
+/// The places of some of a tile's cells in degrees, row by row.
+struct Mesh(Vec<Coord>);
+
+impl Mesh {
+    const SIDE: usize = TILE / PROJECTED_EVERY + 1;
+
+    /// `None` near a pole, across the antimeridian, or at the edge of the projection's range.
+    fn of(exact: impl Fn(usize, usize) -> Result<Coord, String>) -> Option<Mesh> {
+        let node =
+            |at| exact(at % Mesh::SIDE * PROJECTED_EVERY, at / Mesh::SIDE * PROJECTED_EVERY).ok();
+        let nodes: Vec<Coord> = (0..Mesh::SIDE * Mesh::SIDE).map(node).collect::<Option<_>>()?;
+        let is_smooth = |node: &Coord| {
+            node.y.abs() < MOST_INTERPOLATED_LATITUDE && (node.x - nodes[0].x).abs() < 90.0
+        };
+        nodes.iter().all(is_smooth).then_some(Mesh(nodes))
+    }
+
+    fn at(&self, column: usize, row: usize) -> Coord {
+        let between = |from: Coord, to: Coord, cell: usize| {
+            from + (to - from) * ((cell % PROJECTED_EVERY) as f64 / PROJECTED_EVERY as f64)
+        };
+        let first = row / PROJECTED_EVERY * Mesh::SIDE + column / PROJECTED_EVERY;
+        let along = |at: usize| between(self.0[at], self.0[at + 1], column);
+        between(along(first), along(first + Mesh::SIDE), row)
     }
 }
 

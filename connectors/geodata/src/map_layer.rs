@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gdal::errors::GdalError;
 use gdal::raster::{Buffer, RasterCreationOptions};
-use gdal::{Dataset, DriverManager, Metadata};
+use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
 use tempfile::TempDir;
 
 use crate::cog::{self, failed};
@@ -15,22 +15,25 @@ use crate::{MapGrid, Tile, crs, setup};
 
 /// Stands where a map has no value.
 const NODATA: f32 = -9999.0;
+const TILES_NAME: &str = "tiles.tif";
 
 /// A layer that is being written. Its file appears only when it is whole.
-pub struct MapLayer {
+pub struct MapLayer<'a> {
     path: PathBuf,
+    grid: &'a MapGrid,
+    description: String,
     tiles: Dataset,
     /// Holds `tiles` until the layer is dropped.
-    _staging: TempDir,
+    staging: TempDir,
 }
 
-impl MapLayer {
+impl<'a> MapLayer<'a> {
     /// Starts a layer in which every cell is nodata.
-    pub fn create(path: PathBuf, grid: &MapGrid, description: &str) -> Result<MapLayer> {
+    pub fn create(path: PathBuf, grid: &'a MapGrid, description: String) -> Result<MapLayer<'a>> {
         let folder = path.parent().unwrap_or(Path::new("."));
         let staging = fs::create_dir_all(folder).and_then(|()| tempfile::tempdir_in(folder));
         let staging = staging.map_err(|error| failed(&path, error))?;
-        let system = crs::parse(&grid.crs).map_err(SceneError::invalid)?;
+        let [width, height] = grid.tiled_size();
         let create = || -> Result<Dataset, GdalError> {
             let (across, down) = (format!("BLOCKXSIZE={TILE}"), format!("BLOCKYSIZE={TILE}"));
             let options = RasterCreationOptions::from_iter([
@@ -40,23 +43,19 @@ impl MapLayer {
                 &across,
                 &down,
             ]);
-            let mut tiles = DriverManager::get_driver_by_name("GTiff")?
+            let tiles = DriverManager::get_driver_by_name("GTiff")?
                 .create_with_band_type_with_options::<f32, _>(
-                    staging.path().join("tiles.tif"),
-                    grid.grid.width,
-                    grid.grid.height,
+                    staging.path().join(TILES_NAME),
+                    width,
+                    height,
                     1,
                     &options,
                 )?;
-            tiles.set_geo_transform(&grid.grid.transform())?;
-            tiles.set_spatial_ref(&system)?;
-            let mut band = tiles.rasterband(1)?;
-            band.set_no_data_value(Some(NODATA.into()))?;
-            band.set_description(description)?;
+            tiles.rasterband(1)?.set_no_data_value(Some(NODATA.into()))?;
             Ok(tiles)
         };
         let tiles = create().map_err(|error| failed(&path, setup::cause(&error)))?;
-        Ok(MapLayer { path, tiles, _staging: staging })
+        Ok(MapLayer { path, grid, description, tiles, staging })
     }
 
     /// Writes a tile, given a value for each of its `cells`. Each tile may be written once.
@@ -73,9 +72,44 @@ impl MapLayer {
     }
 
     /// Adds overviews, compresses, syncs, and gives the file its name.
-    pub fn finish(mut self) -> Result<()> {
-        let flushed = self.tiles.flush_cache();
-        flushed.map_err(|error| failed(&self.path, setup::cause(&error)))?;
-        cog::publish(&self.tiles, &self.path, "AVERAGE")
+    pub fn finish(self) -> Result<()> {
+        let MapLayer { path, grid, description, mut tiles, staging } = self;
+        let system = crs::parse(&grid.crs).map_err(SceneError::invalid)?;
+        let view = staging.path().join("map.vrt");
+        fs::write(&view, without_margin(grid)).map_err(|error| failed(&path, error))?;
+        let open = || -> Result<Dataset, GdalError> {
+            tiles.flush_cache()?;
+            tiles.close()?;
+            let options = DatasetOptions {
+                open_flags: GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE,
+                allowed_drivers: Some(&["VRT"]),
+                ..DatasetOptions::default()
+            };
+            let mut map = Dataset::open_ex(view, options)?;
+            map.set_geo_transform(&grid.grid.transform())?;
+            map.set_spatial_ref(&system)?;
+            map.rasterband(1)?.set_description(&description)?;
+            Ok(map)
+        };
+        let map = open().map_err(|error| failed(&path, setup::cause(&error)))?;
+        cog::publish(&map, &path, "AVERAGE")
     }
+}
+
+/// A virtual raster that shows the map's own rectangle of the tiles beside it.
+fn without_margin(grid: &MapGrid) -> String {
+    let ([left, top], width, height) = (grid.margin, grid.grid.width, grid.grid.height);
+    format!(
+        r#"<VRTDataset rasterXSize="{width}" rasterYSize="{height}">
+  <VRTRasterBand dataType="Float32" band="1">
+    <NoDataValue>{NODATA}</NoDataValue>
+    <SimpleSource>
+      <SourceFilename relativeToVRT="1">{TILES_NAME}</SourceFilename>
+      <SourceBand>1</SourceBand>
+      <SrcRect xOff="{left}" yOff="{top}" xSize="{width}" ySize="{height}"/>
+      <DstRect xOff="0" yOff="0" xSize="{width}" ySize="{height}"/>
+    </SimpleSource>
+  </VRTRasterBand>
+</VRTDataset>"#
+    )
 }

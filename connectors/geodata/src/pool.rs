@@ -1,6 +1,7 @@
 //! Open scenes, kept between reads: GDAL's cached blocks last only as long as their dataset.
 
 use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
 use soilflow_records::Digest;
 use url::Url;
@@ -17,7 +18,14 @@ const MAX_IDLE: usize = 8;
 const MAX_IDLE_BYTES: usize = 192 << 20;
 
 /// Oldest first. A dataset serves one thread at a time, so a scene is taken out while in use.
-static IDLE: Mutex<Vec<(Digest, Vec<Raster>)>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<Idle>> = Mutex::new(Vec::new());
+
+struct Idle {
+    key: Digest,
+    /// The thread that read it last, whose next read is likely to want the blocks that are cached.
+    reader: ThreadId,
+    rasters: Vec<Raster>,
+}
 
 /// Runs `work` on a recipe's files, in their order.
 pub(crate) fn with_rasters<T>(
@@ -29,9 +37,12 @@ pub(crate) fn with_rasters<T>(
     let key =
         Digest::of(&(&recipe.files, &access.settings.roots, access.archive.to_string_lossy()));
     let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let reader = thread::current().id();
     let found = {
         let mut idle = idle();
-        idle.iter().rposition(|(other, _)| *other == key).map(|index| idle.remove(index).1)
+        let same = (0..idle.len()).filter(|index| idle[*index].key == key);
+        let best = same.max_by_key(|index| idle[*index].reader == reader);
+        best.map(|index| idle.remove(index).rasters)
     };
     let open_all =
         || recipe.files.iter().map(|(source, grid)| open(source, grid, access)).collect();
@@ -39,9 +50,9 @@ pub(crate) fn with_rasters<T>(
     // After a failure the files are closed, so that a retry starts afresh.
     let result = work(&rasters)?;
     let mut idle = idle();
-    idle.push((key, rasters));
-    let bytes = |idle: &[(Digest, Vec<Raster>)]| -> usize {
-        idle.iter().flat_map(|(_, rasters)| rasters).map(|raster| raster.block_bytes).sum()
+    idle.push(Idle { key, reader, rasters });
+    let bytes = |idle: &[Idle]| -> usize {
+        idle.iter().flat_map(|scene| &scene.rasters).map(|raster| raster.block_bytes).sum()
     };
     while idle.len() > MAX_IDLE || idle.len() > 1 && bytes(&idle) > MAX_IDLE_BYTES {
         idle.remove(0);

@@ -4,8 +4,8 @@ use gdal::raster::RasterBand;
 
 use crate::draft::Channel;
 use crate::error::{Result, reject};
+use crate::gather::{Gathering, Pick};
 use crate::intake::Opened;
-use crate::raster::Pick;
 
 /// Pixels sampled along each side.
 const LATTICE: usize = 32;
@@ -106,7 +106,7 @@ fn sample(file: &Opened, channels: &[Channel]) -> Result<Vec<Vec<f64>>> {
         })
         .collect();
     let mut values = vec![f32::NAN; picks.len() * bands.len()];
-    raster.gather(&bands, &picks, &mut values.chunks_mut(picks.len()).collect::<Vec<_>>())?;
+    Gathering::of(raster, &bands[0], &picks).fill(&bands, &mut values)?;
     // Zero in every band is a margin that nobody declared.
     let filled: Vec<bool> = (0..picks.len())
         .map(|slot| values[slot..].iter().step_by(picks.len()).any(|value| *value != 0.0))

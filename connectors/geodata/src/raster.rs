@@ -1,6 +1,5 @@
-//! One open raster, and the values of chosen pixels in it.
+//! One open raster.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -21,22 +20,12 @@ pub const ASCII_GRID_NAME: &str = "raster.asc";
 const MAX_BLOCK_BYTES: usize = 512 << 20;
 pub(crate) const IMAGE_DRIVERS: [&str; 2] = ["GTiff", "JP2OpenJPEG"];
 const MAX_BANDS: usize = 4096;
-/// Rows per request, where blocks are thinner than this and hold one band.
-const MIN_CHUNK_ROWS: usize = 32;
 
 static NETWORK_FAULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)curl|code\W+(0|408|429|5\d\d)\b|time.?out|timed out|TIFFRead|slow.?down|try again",
     )
 });
-
-/// A pixel that is wanted, and where its value goes.
-#[derive(Clone, Copy)]
-pub(crate) struct Pick {
-    pub slot: usize,
-    pub column: usize,
-    pub row: usize,
-}
 
 /// A GeoTIFF, JPEG 2000 or ENVI file.
 pub(crate) struct Raster {
@@ -45,7 +34,9 @@ pub(crate) struct Raster {
     pub block_bytes: usize,
     gdal_name: String,
     /// Whether a block holds all bands.
-    interleaved: bool,
+    pub interleaved: bool,
+    /// Whether its blocks must be decoded.
+    pub is_compressed: bool,
 }
 
 /// GDAL's name for a file, or for a member of a zip.
@@ -109,11 +100,20 @@ impl Raster {
                 block_bytes >> 20
             );
         }
-        Ok(Raster { dataset, block_bytes, gdal_name: gdal_name.to_owned(), interleaved })
+        let is_compressed = dataset.driver().short_name() == "JP2OpenJPEG"
+            || dataset.metadata_item("COMPRESSION", "IMAGE_STRUCTURE").is_some();
+        let gdal_name = gdal_name.to_owned();
+        Ok(Raster { dataset, block_bytes, gdal_name, interleaved, is_compressed })
     }
 
     pub(crate) fn is_remote(&self) -> bool {
         is_remote(&self.gdal_name)
+    }
+
+    /// The size of one row of pixels in all bands.
+    pub(crate) fn row_bytes(&self) -> usize {
+        let value_bytes = self.dataset.rasterband(1).map_or(0, |band| band.band_type().bytes());
+        self.dataset.raster_size().0 * self.dataset.raster_count() * usize::from(value_bytes)
     }
 
     /// A band, from 1.
@@ -129,61 +129,6 @@ impl Raster {
             damaged(&cause)
         }
     }
-
-    /// Fills the picked slots of one plane per band. Only blocks that hold a pick are read.
-    pub(crate) fn gather(
-        &self,
-        bands: &[RasterBand],
-        picks: &[Pick],
-        planes: &mut [&mut [f32]],
-    ) -> Result<()> {
-        let Some((width, height)) = bands.first().map(RasterBand::block_size) else {
-            return Ok(());
-        };
-        // All bands of a block are read before the next: GDAL keeps one such block decoded.
-        let height = if self.interleaved { height } else { height.max(MIN_CHUNK_ROWS) };
-        let mut chunks: BTreeMap<_, Vec<Run>> = BTreeMap::new();
-        let adjacent = |a: &Pick, b: &Pick| {
-            (a.slot + 1, a.column + 1, a.row) == (b.slot, b.column, b.row)
-                && !b.column.is_multiple_of(width)
-        };
-        for run in picks.chunk_by(adjacent) {
-            let (first, length) = (run[0], run.len());
-            let chunk = chunks.entry((first.row / height, first.column / width));
-            chunk.or_default().push(Run { first, length });
-        }
-        let mut values = Vec::new();
-        for runs in chunks.values() {
-            let (corner, size) = envelope(runs);
-            values.resize(size.0 * size.1, 0.0_f32);
-            for (band, plane) in bands.iter().zip(planes.iter_mut()) {
-                let origin = (corner.0 as isize, corner.1 as isize);
-                let read = band.read_into_slice(origin, size, size, &mut values, None);
-                read.map_err(|error| self.failed(&error))?;
-                for &Run { first, length } in runs {
-                    let start = (first.row - corner.1) * size.0 + first.column - corner.0;
-                    plane[first.slot..][..length].copy_from_slice(&values[start..][..length]);
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Picks that are side by side both in the file and in the planes.
-struct Run {
-    first: Pick,
-    length: usize,
-}
-
-/// The corner and size of the rectangle around some runs.
-fn envelope(runs: &[Run]) -> ((usize, usize), (usize, usize)) {
-    let (mut low, mut high) = ((usize::MAX, usize::MAX), (0, 0));
-    for Run { first, length } in runs {
-        low = (low.0.min(first.column), low.1.min(first.row));
-        high = (high.0.max(first.column + length), high.1.max(first.row + 1));
-    }
-    (low, (high.0 - low.0, high.1 - low.1))
 }
 
 fn is_remote(gdal_name: &str) -> bool {

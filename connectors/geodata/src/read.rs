@@ -1,13 +1,15 @@
 //! Reading the reflectance of one area of a scene.
 
 use geo::{BoundingRect, Coord, Intersects, MapCoords, MultiPolygon, Rect};
+use multiversion::multiversion;
 use soilflow_records::{Lattice, LonLat, Patch};
 
 use crate::crs::Projection;
 use crate::error::{Result, SceneError, reject};
+use crate::gather::{Gathering, Pick};
 use crate::grid::Grid;
 use crate::probe::MAX_REFLECTANCE;
-use crate::raster::{Pick, Raster};
+use crate::raster::Raster;
 use crate::resample::{Kernel, Placed, resample};
 use crate::scene::{Layer, Recipe};
 use crate::window::Window;
@@ -81,8 +83,7 @@ pub(crate) fn patch(recipe: &Recipe, window: &Window, access: &Access) -> Result
     pool::with_rasters(recipe, access, |rasters| {
         let mut usable = window.inside.clone();
         apply_masks(recipe, rasters, window, &mut usable)?;
-        let mut reflectance = stored_values(recipe, rasters, window, &usable)?;
-        convert(&recipe.layers, &mut reflectance, &mut usable);
+        let reflectance = reflectance(recipe, rasters, window, &mut usable)?;
         Ok(Patch { height: window.height, width: window.width, reflectance, usable })
     })
 }
@@ -136,7 +137,7 @@ fn apply_masks(
         };
         let picks = picks(window, usable, &recipe.grid, &recipe.files[mask.file].1);
         let mut values = vec![f32::NAN; usable.len()];
-        raster.gather(&[band], &picks, &mut [&mut values])?;
+        Gathering::of(raster, &band, &picks).fill(&[band], &mut values)?;
         for (usable, value) in usable.iter_mut().zip(values) {
             *usable &= mask.kind.is_clear(value);
         }
@@ -144,45 +145,59 @@ fn apply_masks(
     Ok(())
 }
 
-/// The values of the wanted pixels, band after band, with NaN for the rest.
-fn stored_values(
+/// The usable pixels, band after band. Rules out those with nodata or impossible values.
+fn reflectance(
     recipe: &Recipe,
     rasters: &[Raster],
     window: &Window,
-    wanted: &[bool],
+    usable: &mut [bool],
 ) -> Result<Vec<f32>> {
-    let mut values = vec![f32::NAN; wanted.len() * recipe.layers.len()];
-    for (file, (raster, (_, grid))) in rasters.iter().zip(&recipe.files).enumerate() {
-        let layers = recipe.layers.iter().zip(values.chunks_mut(wanted.len()));
-        let (bands, mut planes): (Vec<_>, Vec<_>) = layers
-            .filter(|(layer, _)| layer.file == file)
-            .map(|(layer, plane)| (raster.band(layer.band), plane))
-            .unzip();
-        let bands = bands.into_iter().collect::<Result<Vec<_>>>()?;
-        raster.gather(&bands, &picks(window, wanted, &recipe.grid, grid), &mut planes)?;
+    let (pixels, layers) = (usable.len(), &recipe.layers);
+    let (mut values, mut sums) = (Vec::with_capacity(pixels * layers.len()), vec![0.0; pixels]);
+    let mut gatherings: Vec<Option<Gathering>> = rasters.iter().map(|_| None).collect();
+    // A plane is converted while the processor's cache holds it, unless bands share their blocks.
+    for group in layers.chunk_by(|a, b| a.file == b.file && rasters[a.file].interleaved) {
+        let (file, start) = (group[0].file, values.len());
+        let bands = group.iter().map(|layer| rasters[file].band(layer.band));
+        let bands = bands.collect::<Result<Vec<_>>>()?;
+        let gathering = gatherings[file].get_or_insert_with(|| {
+            let picks = picks(window, usable, &recipe.grid, &recipe.files[file].1);
+            Gathering::of(&rasters[file], &bands[0], &picks)
+        });
+        values.resize(start + group.len() * pixels, f32::NAN);
+        gathering.fill(&bands, &mut values[start..])?;
+        for (layer, plane) in group.iter().zip(values[start..].chunks_mut(pixels)) {
+            convert(layer, plane, &mut sums);
+        }
+    }
+    for (usable, sum) in usable.iter_mut().zip(sums) {
+        *usable &= sum > 0.0 && f64::from(sum) <= MAX_REFLECTANCE * layers.len() as f64;
+    }
+    let (mut gaps, mut end) = (Vec::new(), 0);
+    for run in usable.chunk_by(|a, b| a == b) {
+        end += run.len();
+        gaps.extend((!run[0]).then_some(end - run.len()..end));
+    }
+    for plane in values.chunks_mut(pixels) {
+        gaps.iter().for_each(|gap| plane[gap.clone()].fill(0.0));
     }
     Ok(values)
 }
 
-/// Turns stored values into reflectance, and rules out pixels with nodata or impossible values.
-fn convert(layers: &[Layer], values: &mut [f32], usable: &mut [bool]) {
-    let pixels = usable.len();
-    let mut sums = vec![0.0_f32; pixels];
-    for (layer, plane) in layers.iter().zip(values.chunks_mut(pixels)) {
-        for nodata in layer.nodata.iter().map(|nodata| nodata.0 as f32) {
-            plane.iter_mut().filter(|value| **value == nodata).for_each(|value| *value = f32::NAN);
-        }
-        let (scale, offset) = (layer.scale.0, layer.offset.0);
-        let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
-        for (value, sum) in plane.iter_mut().zip(&mut sums) {
-            *value = (f64::from(*value) * scale + offset) as f32;
-            *sum += if *value >= floor { *value } else { f32::NAN };
-        }
+/// Turns stored values into reflectance, and adds it to each pixel's sum. Nodata or an impossible
+/// value makes that sum NaN.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn convert(layer: &Layer, plane: &mut [f32], sums: &mut [f32]) {
+    let mut nodata = layer.nodata.iter().map(|nodata| nodata.0 as f32);
+    let usual = nodata.next().unwrap_or(f32::NAN);
+    for other in nodata.filter(|other| *other != usual) {
+        plane.iter_mut().filter(|value| **value == other).for_each(|value| *value = f32::NAN);
     }
-    for (slot, (usable, sum)) in usable.iter_mut().zip(sums).enumerate() {
-        *usable &= sum > 0.0 && f64::from(sum) <= MAX_REFLECTANCE * layers.len() as f64;
-        if !*usable {
-            values[slot..].iter_mut().step_by(pixels).for_each(|value| *value = 0.0);
-        }
+    let (scale, offset) = (layer.scale.0, layer.offset.0);
+    let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
+    for (value, sum) in plane.iter_mut().zip(sums) {
+        let is_data = *value != usual;
+        *value = (f64::from(*value) * scale + offset) as f32;
+        *sum += if is_data & (*value >= floor) { *value } else { f32::NAN };
     }
 }

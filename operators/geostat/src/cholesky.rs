@@ -1,56 +1,78 @@
 //! The Cholesky factor of a neighbourhood's correlations. A map needs millions of solves with a
-//! few dozen unknowns, so the factor lives on the stack.
+//! few dozen unknowns, so the factor lives on the stack, in columns of whole vectors.
 
-use crate::{Point, Variogram, distance_m};
+use multiversion::multiversion;
+
+use crate::variogram::LANES;
+use crate::{Point, Variogram};
 
 /// A pivot is at least the nugget's share. This keeps one positive where there is no nugget.
 const LEAST_PIVOT: f64 = 1e-12;
 
-/// The lower factor L of up to `N` samples, by column, with the diagonal inverted.
+/// The lower factor L of up to `N` samples, where `N` is a multiple of [`LANES`].
 pub(crate) struct Cholesky<const N: usize> {
+    /// What lies below the diagonal.
     columns: [[f64; N]; N],
+    inverse_diagonal: [f64; N],
     size: usize,
 }
 
-impl<const N: usize> Cholesky<N> {
-    /// `points` are in the variogram's stretched coordinates.
-    pub fn of(variogram: &Variogram, points: &[Point]) -> Cholesky<N> {
-        let (size, mut columns) = (points.len(), [[0.0; N]; N]);
-        for j in 0..size {
-            let (done, rest) = columns.split_at_mut(j);
-            let column = &mut rest[0][j..size];
-            column[0] = 1.0;
-            for (entry, &point) in column.iter_mut().zip(&points[j..]).skip(1) {
-                *entry = variogram.correlation(distance_m(points[j], point));
-            }
-            for earlier in done {
-                subtract(column, earlier[j], &earlier[j..size]);
-            }
-            let inverse = column[0].max(LEAST_PIVOT).sqrt().recip();
-            column.iter_mut().for_each(|entry| *entry *= inverse);
-            column[0] = inverse;
-        }
-        Cholesky { columns, size }
+/// `points` are in the variogram's stretched coordinates.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub(crate) fn factorise<const N: usize>(variogram: &Variogram, points: &[Point]) -> Cholesky<N> {
+    let (mut easts, mut norths) = ([0.0; N], [0.0; N]);
+    for ((east, north), point) in easts.iter_mut().zip(&mut norths).zip(points) {
+        [*east, *north] = *point;
     }
-
-    /// L⁻¹b, padded with zeros, where `b` has one value per sample.
-    pub fn whiten(&self, b: impl IntoIterator<Item = f64>) -> [f64; N] {
-        let mut x = [0.0; N];
-        x[..self.size].iter_mut().zip(b).for_each(|(x, b)| *x = b);
-        for (j, column) in self.columns[..self.size].iter().enumerate() {
-            x[j] *= column[j];
-            let factor = x[j];
-            subtract(&mut x[j + 1..self.size], factor, &column[j + 1..self.size]);
+    let mut factor =
+        Cholesky { columns: [[0.0; N]; N], inverse_diagonal: [0.0; N], size: points.len() };
+    for (j, (column, [x, y])) in factor.columns.iter_mut().zip(points).enumerate() {
+        for ((entry, east), north) in column.iter_mut().zip(&easts).zip(&norths) {
+            *entry = (east - x) * (east - x) + (north - y) * (north - y);
         }
-        x
+        for squared in &mut column.as_chunks_mut().0[j / LANES..] {
+            variogram.correlate(squared);
+        }
+        column[j] = 1.0;
+    }
+    for j in 0..factor.size {
+        let mut column = factor.columns[j];
+        for earlier in &factor.columns[..j] {
+            let weight = earlier[j];
+            for (entry, other) in column.iter_mut().zip(earlier) {
+                *entry -= weight * other;
+            }
+        }
+        factor.columns[j] = column;
+        let inverse = factor.columns[j][j].max(LEAST_PIVOT).sqrt().recip();
+        for (i, (entry, value)) in factor.columns[j].iter_mut().zip(column).enumerate() {
+            *entry = value * if i > j { inverse } else { 0.0 };
+        }
+        factor.inverse_diagonal[j] = inverse;
+    }
+    factor
+}
+
+impl<const N: usize> Cholesky<N> {
+    /// Turns B into L⁻¹B, where B has a row of `M` values per sample.
+    #[inline(always)]
+    pub fn whiten<const M: usize>(&self, rows: &mut [[f64; M]; N]) {
+        for j in 0..self.size {
+            let mut row = rows[j];
+            for value in &mut row {
+                *value *= self.inverse_diagonal[j];
+            }
+            rows[j] = row;
+            for (later, weight) in rows[..self.size].iter_mut().zip(&self.columns[j]).skip(j + 1) {
+                for (entry, value) in later.iter_mut().zip(&row) {
+                    *entry -= weight * value;
+                }
+            }
+        }
     }
 
     /// The log of the last sample's variance, given the others.
     pub fn log_last_variance(&self) -> f64 {
-        -2.0 * self.columns[self.size - 1][self.size - 1].ln()
+        -2.0 * self.inverse_diagonal[self.size - 1].ln()
     }
-}
-
-fn subtract(from: &mut [f64], factor: f64, values: &[f64]) {
-    from.iter_mut().zip(values).for_each(|(from, value)| *from -= factor * value);
 }

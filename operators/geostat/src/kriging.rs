@@ -1,14 +1,15 @@
 //! Ordinary kriging from the nearest samples.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::OnceLock;
 
 use rstar::primitives::GeomWithData;
 use serde::{Deserialize, Serialize};
 
-use crate::cholesky::Cholesky;
-use crate::neighbours::{Neighbour, Neighbours, Tree};
-use crate::plane::squared_distance;
-use crate::variogram::Stretch;
+use crate::neighbours::{Neighbours, Tree};
+use crate::system::{System, solve};
+use crate::variogram::{LANES, Stretch};
 use crate::{Point, Variogram, likelihood};
 
 /// The samples behind each estimate. Those further away are screened by them.
@@ -16,6 +17,9 @@ pub const NEIGHBOURS: usize = 24;
 
 /// No coordinate or measurement is this large, and the squares of far larger ones overflow.
 const LARGEST: f64 = 1e30;
+
+/// A cursor keeps this many systems, since the next row of a raster meets those of the last.
+const KEPT_SYSTEMS: usize = 64;
 
 /// Why samples cannot be kriged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -59,6 +63,11 @@ pub struct Kriged {
     pub nearest_m: f64,
 }
 
+impl Kriged {
+    pub(crate) const UNKNOWN: Kriged =
+        Kriged { mean: f64::NAN, variance: f64::NAN, nearest_m: f64::NAN };
+}
+
 impl Kriging {
     /// Fits the variogram to the samples: its shape, nugget, range and, if significant, direction.
     pub fn fit(points: &[Point], values: &[f64]) -> Result<Kriging, KrigingError> {
@@ -97,7 +106,8 @@ impl Kriging {
             let entry = |(index, &point)| GeomWithData::new(stretch.apply(point), index);
             Tree::bulk_load(self.points.iter().enumerate().map(entry).collect())
         });
-        Cursor { kriging: self, stretch, neighbours: Neighbours::among(tree), system: None }
+        let neighbours = Neighbours::among(tree);
+        Cursor { kriging: self, stretch, neighbours, system: None, kept: BTreeMap::new() }
     }
 }
 
@@ -107,63 +117,69 @@ pub struct Cursor<'a> {
     kriging: &'a Kriging,
     stretch: Stretch,
     neighbours: Neighbours<'a>,
-    system: Option<System>,
+    system: Option<Rc<System>>,
+    /// By their members.
+    kept: BTreeMap<[usize; NEIGHBOURS], Rc<System>>,
 }
 
 impl Cursor<'_> {
     /// The prediction at a point; all NaN if the point is not finite.
     pub fn at(&mut self, point: Point) -> Kriged {
-        if !point.iter().all(|coordinate| coordinate.abs() < LARGEST) {
-            return Kriged { mean: f64::NAN, variance: f64::NAN, nearest_m: f64::NAN };
+        self.at_each(&[point])[0]
+    }
+
+    /// What [`Cursor::at`] gives for each point, but quicker.
+    pub fn at_each(&mut self, points: &[Point]) -> Vec<Kriged> {
+        let mut kriged = Vec::with_capacity(points.len());
+        for (at, &point) in points.iter().enumerate() {
+            let is_finite = point.iter().all(|coordinate| coordinate.abs() < LARGEST);
+            let has_new_neighbours =
+                is_finite && self.neighbours.move_to(self.stretch.apply(point));
+            if has_new_neighbours || !is_finite {
+                self.predict(&points[kriged.len()..at], &mut kriged);
+            }
+            if has_new_neighbours {
+                self.system = Some(self.system_of_neighbours());
+            } else if !is_finite {
+                kriged.push(Kriged::UNKNOWN);
+            }
         }
-        let Kriging { variogram, points, .. } = self.kriging;
-        self.neighbours.move_to(self.stretch.apply(point));
+        self.predict(&points[kriged.len()..], &mut kriged);
+        kriged
+    }
+
+    /// Adds the predictions at points that share the current system.
+    fn predict(&self, points: &[Point], kriged: &mut Vec<Kriged>) {
+        let Some(system) = &self.system else { return };
+        for points in points.chunks(LANES) {
+            if let [point] = points {
+                kriged.extend(solve(system, &[*point]));
+            } else {
+                let mut padded = [points[0]; LANES];
+                padded[..points.len()].copy_from_slice(points);
+                kriged.extend(&solve(system, &padded)[..points.len()]);
+            }
+        }
+    }
+
+    fn system_of_neighbours(&mut self) -> Rc<System> {
+        let (Kriging { variogram, points, values, .. }, mut members) =
+            (self.kriging, [0; NEIGHBOURS]);
         let nearest = self.neighbours.nearest();
-        self.system.take_if(|system| !system.members.iter().eq(nearest.iter().map(|n| &n.index)));
-        let system = self.system.get_or_insert_with(|| System::of(self.kriging, nearest));
-
-        // Ordinary kriging is simple kriging about the generalised least-squares mean, plus the
-        // variance of that mean (Cressie 1993, section 3.4).
-        let correlations = nearest.iter().map(|n| variogram.correlation(n.squared_distance.sqrt()));
-        let weights = system.factor.whiten(correlations);
-        let unexplained = 1.0 - dot(&weights, &weights);
-        let of_mean = (1.0 - dot(&weights, &system.ones)).powi(2) / system.precision;
-        let squared_m = nearest.iter().map(|n| squared_distance(points[n.index], point));
-        Kriged {
-            mean: system.mean + dot(&weights, &system.offsets),
-            variance: variogram.sill * (unexplained + of_mean).max(0.0),
-            nearest_m: squared_m.fold(f64::INFINITY, f64::min).sqrt(),
+        members.iter_mut().zip(nearest).for_each(|(member, near)| *member = near.index);
+        if self.kept.len() >= KEPT_SYSTEMS {
+            self.kept.clear();
         }
+        let make = || {
+            Rc::new(System::of(
+                *variogram,
+                self.stretch,
+                (points, values),
+                &members[..nearest.len()],
+            ))
+        };
+        Rc::clone(self.kept.entry(members).or_insert_with(make))
     }
-}
-
-/// All that depends on the neighbours alone. Its vectors are whitened by the factor.
-struct System {
-    members: Vec<usize>,
-    factor: Cholesky<NEIGHBOURS>,
-    ones: [f64; NEIGHBOURS],
-    offsets: [f64; NEIGHBOURS],
-    mean: f64,
-    precision: f64,
-}
-
-impl System {
-    fn of(kriging: &Kriging, neighbours: &[Neighbour]) -> System {
-        let (members, points): (Vec<usize>, Vec<Point>) =
-            neighbours.iter().map(|neighbour| (neighbour.index, neighbour.point)).unzip();
-        let factor = Cholesky::of(&kriging.variogram, &points);
-        let level = kriging.values[members[0]];
-        let ones = factor.whiten(std::iter::repeat(1.0));
-        let values = factor.whiten(members.iter().map(|&index| kriging.values[index] - level));
-        let precision = dot(&ones, &ones);
-        let shift = dot(&ones, &values) / precision;
-        let offsets = std::array::from_fn(|i| values[i] - shift * ones[i]);
-        System { members, factor, ones, offsets, mean: level + shift, precision }
-    }
-}
-
-fn dot(a: &[f64; NEIGHBOURS], b: &[f64; NEIGHBOURS]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// Checks the samples, sorts them, and averages those at one point.

@@ -19,6 +19,7 @@ mod kriging;
 mod likelihood;
 mod neighbours;
 mod plane;
+mod system;
 mod transform;
 mod variogram;
 

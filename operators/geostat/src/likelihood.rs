@@ -7,13 +7,15 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::cholesky::Cholesky;
+use crate::cholesky::factorise;
 use crate::plane::squared_distance;
+use crate::variogram::LANES;
 use crate::{Point, Shape, Variogram, distance_m};
 
 const SEED: u64 = 0x5011;
 /// A sample and the predecessors that it is conditioned on.
 const TERM_SIZE: usize = 13;
+const PADDED_TERM_SIZE: usize = TERM_SIZE.next_multiple_of(LANES);
 const MAX_TERMS: usize = 800;
 /// Fewer samples cannot show a direction.
 const MIN_FOR_ANISOTROPY: usize = 40;
@@ -109,9 +111,11 @@ impl Likelihood {
         for (points, values) in &self.terms {
             stretched.clear();
             stretched.extend(points.iter().map(|&point| stretch.apply(point)));
-            let factor = Cholesky::<TERM_SIZE>::of(&variogram, &stretched);
-            let one = factor.whiten(std::iter::repeat(1.0))[points.len() - 1];
-            let value = factor.whiten(values.iter().copied())[points.len() - 1];
+            let factor = factorise::<PADDED_TERM_SIZE>(&variogram, &stretched);
+            let mut rows = [[1.0; 2]; PADDED_TERM_SIZE];
+            rows.iter_mut().zip(values).for_each(|(row, value)| row[1] = *value);
+            factor.whiten(&mut rows);
+            let [one, value] = rows[points.len() - 1];
             log_determinant += factor.log_last_variance();
             ones += one * one;
             cross += one * value;

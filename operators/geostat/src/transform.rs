@@ -49,6 +49,7 @@ impl Transform {
     }
 
     /// A value's score. It rises with the value.
+    #[inline]
     pub fn forward(&self, value: f64) -> f64 {
         match self.log {
             Some(Log { origin, knee, .. }) if value - origin >= knee => (value - origin).ln(),
@@ -58,6 +59,7 @@ impl Transform {
     }
 
     /// The value that has this score. Quantiles of scores become quantiles of values.
+    #[inline]
     pub fn back(&self, score: f64) -> f64 {
         let value = match self.log {
             Some(Log { origin, knee, .. }) => match score.exp() {
@@ -74,6 +76,7 @@ impl Transform {
     ///
     /// σ² is held to the variance of all scores. Far from the samples a kriging variance can grow
     /// well beyond that, and ignorance alone would paint a hot spot.
+    #[inline]
     pub fn mean(&self, mean_score: f64, variance: f64) -> f64 {
         self.back(mean_score + self.log.map_or(0.0, |log| variance.min(log.variance) / 2.0))
     }

@@ -1,10 +1,16 @@
 //! How the difference between two samples grows with their distance.
 
+use std::f64::consts::{LN_2, LOG2_E};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Point;
+
+/// How many correlations are computed at once: a vector of AVX-512, or two of AVX2.
+pub(crate) const LANES: usize = 8;
+/// No correlation is left this many ranges apart. Far smaller ones would be slow, subnormal numbers.
+const FURTHEST_RANGES: f64 = 30.0;
 
 /// The form of a variogram. At its range, each has lost 95% of its correlation or more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,17 +21,6 @@ pub enum Shape {
     Spherical,
     /// Smooth fields, such as a plume: (1 + 4.75h) exp(−4.75h), Matérn's with ν = 3/2.
     Matern,
-}
-
-impl Shape {
-    pub(crate) fn correlation(self, ranges: f64) -> f64 {
-        match self {
-            Shape::Exponential => (-3.0 * ranges).exp(),
-            Shape::Spherical if ranges < 1.0 => 1.0 - ranges * (1.5 - 0.5 * ranges * ranges),
-            Shape::Spherical => 0.0,
-            Shape::Matern => (1.0 + 4.75 * ranges) * (-4.75 * ranges).exp(),
-        }
-    }
 }
 
 /// A variogram with a nugget and geometric anisotropy.
@@ -58,10 +53,43 @@ impl Variogram {
         Stretch([[cos * along, sin * along], [-sin * across, cos * across]])
     }
 
-    /// The correlation between two samples that are this many ranges apart.
-    pub(crate) fn correlation(&self, ranges: f64) -> f64 {
-        (1.0 - self.nugget_share) * self.shape.correlation(ranges)
+    /// Turns squared distances between samples, in ranges, into their correlations.
+    #[inline(always)]
+    pub(crate) fn correlate(&self, values: &mut [f64; LANES]) {
+        let shared = 1.0 - self.nugget_share;
+        match self.shape {
+            Shape::Exponential => by_distance(values, FURTHEST_RANGES, |h| shared * exp(-3.0 * h)),
+            Shape::Spherical => {
+                by_distance(values, 1.0, |h| shared * (1.0 - h * (1.5 - 0.5 * h * h)));
+            }
+            Shape::Matern => {
+                by_distance(values, FURTHEST_RANGES, |h| shared * (1.0 + 4.75 * h) * exp(-4.75 * h))
+            }
+        }
     }
+}
+
+#[inline(always)]
+fn by_distance(squared: &mut [f64; LANES], furthest: f64, correlation: impl Fn(f64) -> f64) {
+    for value in squared {
+        let distance = value.sqrt();
+        *value = correlation(if distance < furthest { distance } else { furthest });
+    }
+}
+
+/// eˣ for |x| < 700, as 2ⁿ times Taylor's series of the rest. Unlike the library's, it vectorises.
+#[inline(always)]
+fn exp(x: f64) -> f64 {
+    /// Adding this rounds a number, and leaves it in the lowest bits, biased as an exponent is.
+    const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
+    let rounded = x * LOG2_E + ROUNDER;
+    let r = x - (rounded - ROUNDER) * LN_2;
+    let (r2, r4) = (r * r, (r * r) * (r * r));
+    let low = (1.0 + r) + r2 * (0.5 + r * (1.0 / 6.0));
+    let middle = (1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0 + r * (1.0 / 5040.0));
+    let high = (1.0 / 40_320.0 + r * (1.0 / 362_880.0))
+        + r2 * (1.0 / 3_628_800.0 + r * (1.0 / 39_916_800.0));
+    (low + r4 * (middle + r4 * high)) * f64::from_bits(rounded.to_bits() << 52)
 }
 
 #[derive(Clone, Copy)]
@@ -87,5 +115,15 @@ impl fmt::Display for Variogram {
             write!(f, " on bearing {bearing:.0}° and {:.0} m across", range_m / self.anisotropy)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_exponential_agrees_with_the_librarys() {
+        for x in (0..150_000).map(|step| -0.001 * f64::from(step)) {
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 5e-14, "{x}");
+        }
     }
 }

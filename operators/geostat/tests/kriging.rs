@@ -128,11 +128,13 @@ fn neither_the_order_of_samples_nor_that_of_cells_matters() {
     points.reverse();
     values.reverse();
     let reversed = Kriging::fit(&points, &values).unwrap();
-    let mut cursor = kriging.cursor();
-    for cell in 0..10_000 {
-        let point = [cell % 100, cell / 100].map(|n| 12.5 * f64::from(n) - 150.0);
-        assert_eq!(cursor.at(point), reversed.cursor().at(point));
-    }
+    let centre = |cell: i32| [cell % 100, cell / 100].map(|n| 12.5 * f64::from(n) - 150.0);
+    let mut cells: Vec<Point> = (0..10_000).map(centre).collect();
+    cells.extend((0..3000).map(|step| [400.0 + 0.125 * f64::from(step), 310.0]));
+    cells.insert(11_000, [f64::NAN, 0.0]);
+    let mut together = kriging.cursor().at_each(&cells);
+    assert!(cells.remove(11_000)[0].is_nan() && together.remove(11_000).mean.is_nan());
+    assert_eq!(together, Vec::from_iter(cells.iter().map(|cell| reversed.cursor().at(*cell))));
 }
 
 #[test]

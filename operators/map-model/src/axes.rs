@@ -1,8 +1,11 @@
 //! The principal components of log spectra.
 
 use faer::{Mat, Side};
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
+use crate::block::Scratch;
+use crate::lanes::{Lanes, weigh};
 use crate::spectrum::dot;
 use crate::{FitError, mean};
 
@@ -47,4 +50,16 @@ impl Axes {
     pub fn scores(&self, offsets: &[f32]) -> impl Iterator<Item = f32> {
         self.directions.iter().map(move |direction| dot(direction, offsets))
     }
+}
+
+/// Leaves a block's offsets in `scratch.features`, and its scores in `scratch.scores`.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub(crate) fn project(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) {
+    let Scratch { features: offsets, scores, .. } = scratch;
+    offsets.resize(logs.len(), Lanes::default());
+    for ((offset, log), mean) in offsets.iter_mut().zip(logs).zip(&axes.centre) {
+        *offset = Lanes::each(|l| log.0[l] - mean);
+    }
+    scores.clear();
+    scores.extend(axes.directions.iter().map(|direction| weigh(direction, offsets)));
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use crate::axes::Axes;
+use crate::axes::{Axes, project};
+use crate::block::Scratch;
 use crate::folds::{FOLDS, deal};
-use crate::spectrum::dot;
+use crate::lanes::{LANES, Lanes};
 use crate::{FitError, quantile};
 
 const MAX_AXES: usize = 10;
@@ -34,29 +36,46 @@ impl Domain {
                     .map(|(l, _)| *l)
             };
             let axes = Axes::of(&side(false).collect::<Vec<_>>(), MAX_AXES)?;
-            held_out.extend(side(true).map(|log| distances(&axes, log)));
+            held_out.extend(distances_of(&axes, &side(true).collect::<Vec<_>>()));
         }
         let axes = Axes::of(logs, MAX_AXES)?;
         let usual = |kind: usize| quantile(held_out.iter().map(|d| d[kind]).collect(), 0.95);
-        let furthest = logs.iter().map(|log| distances(&axes, log)[0]).fold(usual(0), f64::max);
+        let furthest = distances_of(&axes, logs).iter().map(|d| d[0]).fold(usual(0), f64::max);
         Ok(Domain { axes, limits: [furthest, usual(1).max(LEAST_DEVIATION)].map(|d| MARGIN * d) })
     }
 
-    pub fn contains(&self, log: &[f32]) -> bool {
-        distances(&self.axes, log)
-            .iter()
-            .zip(self.limits)
-            .all(|(&distance, limit)| distance <= limit)
+    /// Whether each of a block's log spectra is inside.
+    pub fn contains(&self, logs: &[Lanes], scratch: &mut Scratch) -> [bool; LANES] {
+        let [along, left] = distances(&self.axes, logs, scratch);
+        std::array::from_fn(|l| {
+            f64::from(along.0[l]) <= self.limits[0] && f64::from(left.0[l]) <= self.limits[1]
+        })
     }
 }
 
+fn distances_of(axes: &Axes, logs: &[&[f32]]) -> Vec<[f64; 2]> {
+    let of_block = |logs: &[&[f32]]| {
+        let row = |band| Lanes::each(|l| logs[l % logs.len()][band]);
+        let block: Vec<Lanes> = (0..logs[0].len()).map(row).collect();
+        let both = distances(axes, &block, &mut Scratch::default());
+        (0..logs.len()).map(move |l| both.map(|distance| distance.0[l].into()))
+    };
+    logs.chunks(LANES).flat_map(of_block).collect()
+}
+
 /// The Mahalanobis distance along the axes, and the root mean square of what they leave out.
-fn distances(axes: &Axes, log: &[f32]) -> [f64; 2] {
-    let offsets = axes.offsets(log);
-    let (mut along, mut left) = (0.0, dot(&offsets, &offsets));
-    for (score, deviation) in axes.scores(&offsets).zip(&axes.deviations) {
-        along += (score / deviation.max(LEAST_DEVIATION as f32)).powi(2);
-        left -= score * score;
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn distances(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) -> [Lanes; 2] {
+    project(axes, logs, scratch);
+    let (mut along, mut left) = (Lanes::default(), Lanes::default());
+    for offset in &scratch.features {
+        left = Lanes::each(|l| left.0[l] + offset.0[l] * offset.0[l]);
     }
-    [along, left.max(0.0) / log.len() as f32].map(|squared| squared.sqrt().into())
+    for (score, deviation) in scratch.scores.iter().zip(&axes.deviations) {
+        let per_variance = deviation.max(LEAST_DEVIATION as f32).powi(2).recip();
+        along = Lanes::each(|l| along.0[l] + score.0[l] * score.0[l] * per_variance);
+        left = Lanes::each(|l| left.0[l] - score.0[l] * score.0[l]);
+    }
+    let bands = logs.len() as f32;
+    [Lanes::each(|l| along.0[l].sqrt()), Lanes::each(|l| (left.0[l].max(0.0) / bands).sqrt())]
 }

@@ -6,13 +6,16 @@
 
 use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
+use multiversion::multiversion;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Library, Patch, Target};
 use soilflow_soil_model::{Recipe, Training, train};
 use soilflow_spectra::Features;
 
-use crate::axes::Axes;
+use crate::axes::{Axes, project};
+use crate::block::Scratch;
+use crate::lanes::{LANES, Lanes, decay, weigh};
 use crate::panel::Lessons;
 use crate::spectrum::dot;
 use crate::{FitError, mean, seeded};
@@ -83,6 +86,15 @@ impl Distilled {
         self.level + f64::from(dot(&self.basis.expand(log), &self.weights))
     }
 
+    /// [`Distilled::predict`] for a block.
+    pub fn predict_block(&self, logs: &[Lanes], scratch: &mut Scratch) -> [f64; LANES] {
+        project(&self.basis.axes, logs, scratch);
+        heights(&self.basis, &mut scratch.scores, &mut scratch.nodes);
+        let (of_bumps, slopes) = self.weights.split_at(scratch.nodes.len());
+        let (bumps, plane) = (weigh(of_bumps, &scratch.nodes), weigh(slopes, &scratch.features));
+        std::array::from_fn(|l| self.level + f64::from(bumps.0[l] + plane.0[l]))
+    }
+
     fn copy(basis: Basis, logs: &[Vec<f32>], answers: &[f64]) -> Result<Distilled, FitError> {
         let rows: Vec<Vec<f32>> = logs.iter().map(|log| basis.expand(log)).collect();
         let (count, columns) = (rows.len(), rows[0].len());
@@ -132,6 +144,26 @@ impl Basis {
         }
         heights.iter_mut().for_each(|squared: &mut f32| *squared = (-DECAY * squared.sqrt()).exp());
         [heights, offsets].concat()
+    }
+}
+
+/// The height of each bump at a block's scores, which it whitens.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn heights(basis: &Basis, scores: &mut [Lanes], heights: &mut Vec<Lanes>) {
+    for (score, (factor, _)) in scores.iter_mut().zip(&basis.bumps) {
+        *score = Lanes::each(|l| factor * score.0[l]);
+    }
+    heights.resize(basis.bumps[0].1.len(), Lanes::default());
+    for (bump, height) in heights.iter_mut().enumerate() {
+        let mut squared = Lanes::default();
+        for (own, (_, along)) in scores.iter().zip(&basis.bumps) {
+            let at = along[bump];
+            squared = Lanes::each(|l| squared.0[l] + (at - own.0[l]) * (at - own.0[l]));
+        }
+        *height = squared;
+    }
+    for height in heights {
+        *height = Lanes::each(|l| decay(DECAY * height.0[l].sqrt()));
     }
 }
 

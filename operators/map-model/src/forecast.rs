@@ -21,6 +21,7 @@ pub(crate) struct Forecast {
 
 impl Forecast {
     /// The expected value, so that a field's mean is not biased low.
+    #[inline]
     pub fn estimate(&self) -> f64 {
         self.transform.mean(self.score, self.variance)
     }
@@ -68,6 +69,7 @@ impl Calibration {
     }
 
     /// The low end, the estimate and the high end.
+    #[inline]
     pub fn interval(self, forecast: &Forecast) -> [f64; 3] {
         let reach = self.0 * forecast.deviation();
         let [low, high] = [-reach, reach].map(|by| forecast.transform.back(forecast.score + by));
@@ -81,6 +83,7 @@ impl Calibration {
 
     /// The probability of a value over the limit: 95% at the low end and 5% at the high end.
     /// The curve between is logistic, since real errors have heavier tails than normal ones.
+    #[inline]
     pub fn exceeds(self, forecast: &Forecast, limit: f64) -> f64 {
         1.0 / (1.0 + (TAIL_ODDS.ln() * forecast.surprise(limit) / self.0).exp())
     }

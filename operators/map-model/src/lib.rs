@@ -3,9 +3,15 @@
 //! [`fit`] holds a contest between kriging, the XGB-Boruta recipe and the soil model's ensemble,
 //! and repeats the whole contest without each fold to measure skill and intervals. [`evaluate`]
 //! does the same on a library's folds. `docs/map-model.md` has the method and its accuracy.
+//!
+//! Fitting takes samples one at a time. [`MapModel::predict`] takes a scene's pixels in blocks, with
+//! one pixel in each lane of the processor's vectors, and is tested against the former.
 
 mod axes;
+mod block;
+mod cells;
 mod contest;
+mod continuum;
 mod domain;
 mod ensemble;
 mod error;
@@ -13,6 +19,7 @@ mod evaluate;
 mod fit;
 mod folds;
 mod forecast;
+mod lanes;
 mod mask;
 mod model;
 mod panel;
@@ -23,13 +30,15 @@ mod skill;
 mod spectrum;
 mod surface;
 mod survey;
+mod trees;
 mod trial;
 
+pub use cells::{Cell, Site};
 pub use error::FitError;
 pub use evaluate::{MapEvaluation, TargetEvaluation, default_folds, evaluate};
 pub use fit::fit;
 pub use mask::SoilMask;
-pub use model::{Candidate, Cell, MapModel};
+pub use model::{Candidate, MapModel};
 pub use plan::sampling_plan;
 pub use recipe::MapRecipe;
 pub use survey::{Spectra, Survey};

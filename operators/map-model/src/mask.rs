@@ -3,13 +3,14 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Band, Format, Patch, ReadError};
 use soilflow_soil_model::learners::{Forest, ForestSettings, Splits, Table};
-use soilflow_spectra::BareSoilError;
 
+use crate::lanes::{LANES, Lanes};
 use crate::spectrum::Window;
+use crate::trees::Trees;
 use crate::{FitError, mean};
 
 const FORMAT: Format = Format { signature: "soilflow soil mask", version: 1 };
@@ -66,10 +67,9 @@ impl SoilMask {
         let mut polygons = BTreeMap::<(u32, bool), Vec<Vec<f32>>>::new();
         for ((pixel, &is_bare), &polygon) in pixels.iter().zip(is_bare).zip(polygon) {
             if let Some(kept) = window.keep(pixel) {
-                polygons
-                    .entry((polygon, is_bare))
-                    .or_default()
-                    .push(describe(kept.into_iter().step_by(step)));
+                let mut features = kept.into_iter().step_by(step).collect();
+                describe(&mut features, contrast);
+                polygons.entry((polygon, is_bare)).or_default().push(features);
             }
         }
         for (class, name) in [(true, "bare soil"), (false, "other cover")] {
@@ -108,28 +108,32 @@ impl SoilMask {
         self.accuracy
     }
 
-    /// Whether a scene has the bands that the mask needs.
-    pub fn covers(&self, bands: &[Band]) -> bool {
-        self.positions(bands).is_some()
-    }
-
-    /// Clears `usable` for every pixel that is not bare soil. A scene that the mask does not cover
-    /// gets the index rules of [`soilflow_spectra::keep_bare_soil`].
-    pub fn keep_bare_soil(&self, bands: &[Band], patch: &mut Patch) -> Result<(), BareSoilError> {
-        let Some(positions) = self.positions(bands) else {
-            return soilflow_spectra::keep_bare_soil(bands, patch);
-        };
+    /// Clears `usable` for every pixel that is not bare soil. The scene must have the mask's bands.
+    pub fn keep_bare_soil(&self, bands: &[Band], patch: &mut Patch) -> Result<(), FitError> {
         let pixels = patch.usable.len();
-        if patch.height.checked_mul(patch.width) != Some(pixels)
-            || pixels.checked_mul(bands.len()) != Some(patch.reflectance.len())
-        {
-            return Err(BareSoilError::Shape);
-        }
-        for (pixel, usable) in patch.usable.iter_mut().enumerate().filter(|(_, usable)| **usable) {
-            let features =
-                describe(positions.iter().map(|band| patch.reflectance[band * pixels + pixel]));
-            *usable = features.iter().all(|value| value.is_finite())
-                && self.forest.predict(ArrayView1::from(&features))[0] > 0.5;
+        let fits = pixels.checked_mul(bands.len()) == Some(patch.reflectance.len());
+        let Some(positions) = self.positions(bands).filter(|_| fits) else {
+            return Err(FitError::Invalid(
+                "the scene lacks bands that the mask of bare soil was trained on".into(),
+            ));
+        };
+        let (trees, mut features, mut stack) =
+            (Trees::of_forest(&self.forest), Vec::new(), Vec::new());
+        for (first, usable) in (0..).step_by(LANES).zip(patch.usable.chunks_mut(LANES)) {
+            if !usable.contains(&true) {
+                continue;
+            }
+            let load = |band| Lanes::load(&patch.reflectance[band * pixels..][first..pixels]);
+            features.clear();
+            features.extend(positions.iter().map(load));
+            describe(&mut features, |a, b| Lanes::each(|l| contrast(a.0[l], b.0[l])));
+            // Zero times anything but a finite number is NaN.
+            let zeros = (features.iter())
+                .fold(Lanes::default(), |sum, row| Lanes::each(|l| sum.0[l] + 0.0 * row.0[l]));
+            let votes = trees.predict(&features, &mut stack);
+            for ((usable, vote), zero) in usable.iter_mut().zip(votes).zip(zeros.0) {
+                *usable &= zero == 0.0 && vote > 0.5;
+            }
         }
         Ok(())
     }
@@ -156,13 +160,14 @@ impl SoilMask {
     }
 }
 
-/// Reflectance, and the normalised difference of each band with the next, which shade leaves alone.
-fn describe(reflectance: impl Iterator<Item = f32>) -> Vec<f32> {
-    let mut features = Vec::with_capacity(2 * MAX_BANDS);
-    features.extend(reflectance);
+/// Adds to reflectance the contrast of each band with the next.
+fn describe<T: Copy>(features: &mut Vec<T>, contrast: impl Fn(T, T) -> T) {
     for band in 1..features.len() {
-        let (a, b) = (features[band - 1], features[band]);
-        features.push((b - a) / (a.abs() + b.abs()).max(f32::EPSILON));
+        features.push(contrast(features[band - 1], features[band]));
     }
-    features
+}
+
+/// The normalised difference, which shade leaves alone.
+fn contrast(a: f32, b: f32) -> f32 {
+    (b - a) / (a.abs() + b.abs()).max(f32::EPSILON)
 }

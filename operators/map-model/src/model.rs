@@ -1,16 +1,14 @@
-//! A fitted map: how it is stored, and read at a place.
+//! A fitted map: what it holds, and how it is stored.
 
 use serde::{Deserialize, Serialize};
 use soilflow_geostat::Plane;
-use soilflow_records::{Format, LonLat, ReadError};
+use soilflow_records::{Format, ReadError};
 use soilflow_soil_model::Skill;
 
 use crate::domain::Domain;
 use crate::forecast::Calibration;
-use crate::mean;
 use crate::spectrum::Window;
 use crate::surface::Surface;
-use crate::survey::on_earth;
 
 const FORMAT: Format = Format { signature: "soilflow map model", version: 1 };
 
@@ -25,21 +23,6 @@ pub struct Candidate {
     pub skill: Option<Skill>,
     /// The chosen wavelengths, the variogram, or why it dropped out.
     pub note: Option<String>,
-}
-
-/// What the map says of one place.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cell {
-    /// The expected lab value.
-    pub estimate: f32,
-    /// The low end of its 90% interval.
-    pub low: f32,
-    /// The high end.
-    pub high: f32,
-    /// The standard deviation of the estimates of the fold models.
-    pub spread: f32,
-    /// The probability of being over the limit: 0.95 for a limit at `low`, 0.05 for one at `high`.
-    pub exceeds: Option<f32>,
 }
 
 /// Predicts one analyte at any place, with an interval. [`crate::fit`] makes one.
@@ -86,48 +69,6 @@ impl MapModel {
         self.reach_m
     }
 
-    /// A cell for each place. It is quickest for neighbours in turn, as in a raster's rows.
-    ///
-    /// `spectra` holds each place's bare-soil reflectance in the survey's bands, and `limits` its
-    /// limit; either may be empty. A place without a spectrum, or with one unlike the samples',
-    /// is kriged if kriging alone is validated and a sample is within reach. Otherwise it is `None`.
-    pub fn predict(
-        &self,
-        places: &[LonLat],
-        spectra: &[Option<&[f32]>],
-        limits: &[Option<f64>],
-    ) -> Vec<Option<Cell>> {
-        let mut reader = self.surface.reader();
-        let mut fold_readers: Vec<_> = self.fold_surfaces.iter().map(Surface::reader).collect();
-        let mut estimates = Vec::new();
-        let cell = |(at, &place): (usize, &LonLat)| {
-            let point = match self.plane {
-                Some(_) if !on_earth(place) => return None,
-                plane => plane.map(|plane| plane.project(place)),
-            };
-            let familiar = self.spectral.as_ref().and_then(|(calibration, domain)| {
-                let spectrum = self.window.spectrum((*spectra.get(at)?)?)?;
-                domain.contains(&spectrum.log).then_some((*calibration, spectrum))
-            });
-            let spectrum = familiar.as_ref().map(|(_, spectrum)| spectrum);
-            let (calibration, forecast) = match familiar {
-                Some((calibration, _)) => (calibration, reader.forecast(point, spectrum)?),
-                None => (self.kriging?, reader.kriged(point?).filter(|k| k.1 <= self.reach_m)?.0),
-            };
-            estimates.clear();
-            let by_fold = fold_readers.iter_mut().filter_map(|fold| fold.forecast(point, spectrum));
-            estimates.extend(by_fold.map(|forecast| forecast.estimate()));
-            let spread = deviation(&estimates) as f32;
-            let [low, estimate, high] = calibration.interval(&forecast).map(|value| value as f32);
-            let limit = limits.get(at).copied().flatten().filter(|limit| !limit.is_nan());
-            let exceeds = limit.map(|limit| calibration.exceeds(&forecast, limit) as f32);
-            let finite =
-                forecast.score.is_finite() && [low, high, spread].iter().all(|v| v.is_finite());
-            finite.then_some(Cell { estimate, low, high, spread, exceeds })
-        };
-        places.iter().enumerate().map(cell).collect()
-    }
-
     /// The model behind a signature, a format version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
         FORMAT.write(self)
@@ -137,10 +78,4 @@ impl MapModel {
     pub fn from_bytes(bytes: &[u8]) -> Result<MapModel, ReadError> {
         FORMAT.read(bytes)
     }
-}
-
-fn deviation(values: &[f64]) -> f64 {
-    let centre = mean(values.iter().copied());
-    let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
-    (squares / (values.len() as f64 - 1.0)).sqrt()
 }

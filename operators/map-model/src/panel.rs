@@ -162,7 +162,7 @@ impl Panel {
         self.regressions.get(&entrant)?.as_ref().ok()
     }
 
-    fn learn(&mut self, lessons: &Lessons, recipe: MapRecipe) {
+    pub fn learn(&mut self, lessons: &Lessons, recipe: MapRecipe) {
         let trials = if recipe == MapRecipe::Boruta { TRIALS.1 } else { TRIALS.0 };
         let selection = Selection::of(lessons);
         let paper = |method: Method| {

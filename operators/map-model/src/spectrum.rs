@@ -8,15 +8,15 @@ use soilflow_records::Band;
 /// Where water vapour leaves a satellite no signal (section 2.3 of the lead paper).
 const WATER_VAPOUR_NM: [RangeInclusive<f64>; 2] = [1360.0..=1450.0, 1820.0..=1950.0];
 /// Darker values are noise, which a logarithm or a ratio would blow up.
-const DARKEST: f32 = 0.005;
+pub(crate) const DARKEST: f32 = 0.005;
 
 /// The bands outside the water-vapour ranges, by rising wavelength.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Window {
     pub bands: Vec<Band>,
     /// Where each of them is among the sensor's bands.
-    positions: Vec<usize>,
-    sensor_bands: usize,
+    pub positions: Vec<usize>,
+    pub sensor_bands: usize,
 }
 
 /// One spectrum in a window's bands.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use soilflow_geostat::{Cursor, Kriging, Point, Transform};
+use soilflow_geostat::{Cursor, Kriged, Kriging, Point, Transform};
 
+use crate::block::{Block, Scratch};
 use crate::ensemble::Distilled;
 use crate::forecast::Forecast;
-use crate::paper::{Learner, Selection};
+use crate::lanes::LANES;
+use crate::paper::{FlatLearner, Learner, Selection};
 use crate::spectrum::Spectrum;
 
 /// How far beyond the scores that it saw a regression may go, as a share of their range.
@@ -51,6 +53,53 @@ impl Regression {
         };
         score.clamp(self.bounds.0, self.bounds.1)
     }
+
+    /// The bands whose continuum-removed values it reads.
+    pub fn removed_bands(&self) -> Vec<usize> {
+        match &self.rule {
+            Rule::Paper(selection, _) => selection.bands().collect(),
+            Rule::Constant(_) | Rule::Ensemble(..) => Vec::new(),
+        }
+    }
+
+    pub fn scorer(&self) -> Scorer<'_> {
+        let rule = match &self.rule {
+            Rule::Constant(score) => FlatRule::Constant(*score),
+            Rule::Paper(selection, learner) => {
+                FlatRule::Paper(selection, learner.flattened(selection.count()))
+            }
+            Rule::Ensemble(distilled, transform) => FlatRule::Ensemble(distilled, transform),
+        };
+        Scorer { rule, bounds: self.bounds }
+    }
+}
+
+enum FlatRule<'a> {
+    Constant(f64),
+    Paper(&'a Selection, FlatLearner<'a>),
+    Ensemble(&'a Distilled, &'a Transform),
+}
+
+/// A regression in the form that scores a block of pixels.
+pub(crate) struct Scorer<'a> {
+    rule: FlatRule<'a>,
+    bounds: (f64, f64),
+}
+
+impl Scorer<'_> {
+    pub fn scores(&self, block: &Block, scratch: &mut Scratch) -> [f64; LANES] {
+        let scores = match &self.rule {
+            FlatRule::Constant(score) => [*score; LANES],
+            FlatRule::Paper(selection, learner) => {
+                selection.features_of_block(&block.removed, &mut scratch.features);
+                learner.predict(&scratch.features, &mut scratch.nodes)
+            }
+            FlatRule::Ensemble(distilled, transform) => {
+                distilled.predict_block(&block.log, scratch).map(|value| transform.forward(value))
+            }
+        };
+        scores.map(|score| score.clamp(self.bounds.0, self.bounds.1))
+    }
 }
 
 /// The mean and variance of a regression's held-out residuals. The mean matters for one that
@@ -67,6 +116,15 @@ pub(crate) struct Spectral {
     pub regression: Arc<Regression>,
     pub errors: Errors,
     pub residuals: Option<Kriging>,
+}
+
+impl Spectral {
+    /// The mean and variance of a score, given the regression's and any kriged residual.
+    pub fn corrected(&self, score: f64, residual: Option<Kriged>) -> (f64, f64) {
+        let (shift, variance) =
+            residual.map_or((0.0, self.errors.variance), |r| (r.mean, r.variance));
+        (score + self.errors.shift + shift, variance)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -98,23 +156,16 @@ impl Reader<'_> {
         spectrum: Option<&Spectrum>,
     ) -> Option<Forecast> {
         let spectral = spectrum.and_then(|spectrum| self.spectral(point, spectrum));
-        spectral.or_else(|| Some(self.kriged(point?)?.0))
-    }
-
-    /// The forecast by kriging alone, and the distance to the nearest sample in metres.
-    pub fn kriged(&mut self, point: Point) -> Option<(Forecast, f64)> {
-        let (kriged, transform) = (self.kriging.as_mut()?.at(point), self.surface.transform);
-        Some((
-            Forecast { transform, score: kriged.mean, variance: kriged.variance },
-            kriged.nearest_m,
-        ))
-    }
-
-    fn spectral(&mut self, point: Option<Point>, spectrum: &Spectrum) -> Option<Forecast> {
-        let Spectral { regression, errors, .. } = self.surface.spectral.as_ref()?;
-        let residual = self.residuals.as_mut().zip(point).map(|(cursor, point)| cursor.at(point));
-        let (shift, variance) = residual.map_or((0.0, errors.variance), |r| (r.mean, r.variance));
-        let score = regression.score(spectrum) + errors.shift + shift;
+        let (score, variance) = spectral.or_else(|| {
+            let kriged = self.kriging.as_mut()?.at(point?);
+            Some((kriged.mean, kriged.variance))
+        })?;
         Some(Forecast { transform: self.surface.transform, score, variance })
+    }
+
+    fn spectral(&mut self, point: Option<Point>, spectrum: &Spectrum) -> Option<(f64, f64)> {
+        let spectral = self.surface.spectral.as_ref()?;
+        let residual = self.residuals.as_mut().zip(point).map(|(cursor, point)| cursor.at(point));
+        Some(spectral.corrected(spectral.regression.score(spectrum), residual))
     }
 }

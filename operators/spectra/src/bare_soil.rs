@@ -44,31 +44,42 @@ pub fn keep_bare_soil(bands: &[Band], patch: &mut Patch) -> Result<(), BareSoilE
         return Err(BareSoilError::NoIndex);
     }
 
-    // Each rule says what soil is like, so that a NaN fails it.
-    let mut keep = |is_soil: &dyn Fn(usize) -> bool| {
-        for (pixel, usable) in patch.usable.iter_mut().enumerate() {
-            *usable = *usable && is_soil(pixel);
-        }
-    };
+    let usable = &mut patch.usable;
     let contrast = |a: f32, b: f32| (a - b) / (a + b);
     match (green, red, infrared) {
-        (_, Some(red), Some(infrared)) => keep(&|p| contrast(infrared[p], red[p]) <= MAX_NDVI),
-        (Some(green), Some(red), None) => keep(&|p| red[p] > green[p]),
+        (_, Some(red), Some(infrared)) => {
+            keep(usable, [infrared, red], |[infrared, red]| contrast(infrared, red) <= MAX_NDVI);
+        }
+        (Some(green), Some(red), None) => keep(usable, [red, green], |[red, green]| red > green),
         _ => {}
     }
     if let Some(infrared) = infrared {
-        keep(&|p| infrared[p] >= MIN_NEAR_INFRARED);
+        keep(usable, [infrared], |[infrared]| infrared >= MIN_NEAR_INFRARED);
         // Water and snow darken towards the infrared, as soil never does: NDWI > 0.
         if let Some(visible) = green.or(red) {
-            keep(&|p| infrared[p] > visible[p]);
+            keep(usable, [infrared, visible], |[infrared, visible]| infrared > visible);
         }
     }
     if let Some(((before, trough), after)) = cellulose {
-        keep(&|p| 0.5 * (before[p] + after[p]) - trough[p] <= MAX_CELLULOSE_INDEX);
+        keep(usable, [before, trough, after], |[before, trough, after]| {
+            0.5 * (before + after) - trough <= MAX_CELLULOSE_INDEX
+        });
     }
     // Clay also absorbs at 2200 nm, so NBR2 serves only where nothing sharper does.
     if let Some((short, long)) = shortwave.filter(|_| cellulose.is_none() || red.is_none()) {
-        keep(&|p| contrast(short[p], long[p]) <= MAX_NBR2);
+        keep(usable, [short, long], |[short, long]| contrast(short, long) <= MAX_NBR2);
     }
     Ok(())
+}
+
+/// Each rule says what soil is like, so that a NaN fails it.
+fn keep<const N: usize>(
+    usable: &mut [bool],
+    planes: [&[f32]; N],
+    is_soil: impl Fn([f32; N]) -> bool,
+) {
+    let planes = planes.map(|plane| &plane[..usable.len()]);
+    for (pixel, usable) in usable.iter_mut().enumerate() {
+        *usable &= is_soil(planes.map(|plane| plane[pixel]));
+    }
 }

@@ -1,5 +1,7 @@
 //! Derivatives, wavelet and Fourier transforms of one spectrum.
 
+use std::cell::RefCell;
+
 use rustfft::{FftPlanner, num_complex::Complex};
 
 const WAVELET_LEVELS: usize = 4;
@@ -72,8 +74,9 @@ pub(crate) fn meyer_wavelet(values: &[f64]) -> Vec<Vec<f64>> {
     let mut approximation = values.to_vec();
     let mut levels = Vec::new();
     for _ in 0..WAVELET_LEVELS {
-        levels.push(filter_and_halve(&approximation, &high));
-        approximation = filter_and_halve(&approximation, &low);
+        let phases = mirrored_phases(&approximation);
+        levels.push(filter_and_halve(&phases, &high));
+        approximation = filter_and_halve(&phases, &low);
     }
     levels.push(approximation);
     levels.reverse();
@@ -92,20 +95,36 @@ pub(crate) fn wavelet_length(bands: usize) -> usize {
     approximation + details
 }
 
-/// Every second value of the convolution with a signal that is mirrored about its ends.
-fn filter_and_halve(signal: &[f64], filter: &[f64; MEYER_TAPS]) -> Vec<f64> {
+/// The even and the odd values of a signal that is mirrored about its ends, as far as the filter reaches.
+fn mirrored_phases(signal: &[f64]) -> [Vec<f64>; 2] {
     let period: Vec<f64> = signal.iter().chain(signal.iter().rev()).copied().collect();
     let lead = period.len() - (MEYER_TAPS - 2) % period.len();
-    let length = signal.len() + 2 * MEYER_TAPS - 3;
-    let extended: Vec<f64> = period.iter().cycle().skip(lead).take(length).copied().collect();
-    let convolve =
-        |window: &[f64]| window.iter().zip(filter.iter().rev()).map(|(a, b)| a * b).sum();
-    extended.windows(MEYER_TAPS).step_by(2).map(convolve).collect()
+    let pairs = (signal.len() + 2 * MEYER_TAPS - 3) / 2;
+    let mut phases = [Vec::with_capacity(pairs), Vec::with_capacity(pairs)];
+    for (at, value) in period.iter().cycle().skip(lead).take(2 * pairs).enumerate() {
+        phases[at % 2].push(*value);
+    }
+    phases
+}
+
+/// Every second value of the convolution. Taken two taps at a time, its sums are independent.
+fn filter_and_halve([even, odd]: &[Vec<f64>; 2], filter: &[f64; MEYER_TAPS]) -> Vec<f64> {
+    let mut sums = vec![0.0; even.len() + 1 - MEYER_TAPS / 2];
+    for (shift, [second, first]) in filter.as_chunks().0.iter().rev().enumerate() {
+        for ((sum, even), odd) in sums.iter_mut().zip(&even[shift..]).zip(&odd[shift..]) {
+            *sum = *sum + even * first + odd * second;
+        }
+    }
+    sums
 }
 
 /// The real and imaginary parts at the frequencies from zero up, as `numpy.fft.rfft` gives them.
 pub(crate) fn fourier(values: &[f64]) -> Vec<[f32; 2]> {
     let mut buffer: Vec<Complex<f64>> = values.iter().map(Complex::from).collect();
-    FftPlanner::new().plan_fft_forward(values.len()).process(&mut buffer);
+    thread_local! {
+        /// It keeps its plans, which take far longer to make than to run.
+        static PLANNER: RefCell<FftPlanner<f64>> = RefCell::new(FftPlanner::new());
+    }
+    PLANNER.with_borrow_mut(|planner| planner.plan_fft_forward(values.len())).process(&mut buffer);
     buffer.iter().take(values.len() / 2 + 1).map(|z| [z.re as f32, z.im as f32]).collect()
 }

@@ -5,6 +5,7 @@ mod areas;
 mod boundaries;
 mod bundling;
 mod items;
+mod maps;
 mod poller;
 mod products;
 mod rasters;

@@ -5,6 +5,7 @@ use forust_ml::{GradientBooster, Matrix};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
+use crate::trees::{Node, Trees};
 use crate::{FitError, SEED};
 
 /// Quantile bins per feature. Surveys are too small to gain from more.
@@ -80,6 +81,21 @@ impl Booster {
             f64::from(leaves[leaf - inner])
         });
         self.start + leaves.sum::<f64>()
+    }
+
+    pub fn flattened(&self) -> Trees {
+        let inner = (1 << self.depth) - 1;
+        let trees = self.splits.chunks_exact(inner).zip(self.leaves.chunks_exact(inner + 1));
+        let trees = trees.map(|(splits, leaves)| {
+            let split = |(at, &(feature, threshold)): (u32, &(u32, f32))| Node::Split {
+                feature,
+                threshold,
+                below: 2 * at + 1,
+                rest: 2 * at + 2,
+            };
+            (0..).zip(splits).map(split).chain(leaves.iter().copied().map(Node::Leaf)).collect()
+        });
+        Trees::of(trees, self.start, 1.0)
     }
 
     fn lay_out(grown: &GradientBooster, depth: usize) -> Booster {

@@ -3,10 +3,12 @@
 
 use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
+use multiversion::multiversion;
 use ndarray::ArrayView2;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use crate::lanes::{LANES, Lanes, weigh};
 use crate::spectrum::dot;
 use crate::{FitError, mean, seeded};
 
@@ -50,6 +52,12 @@ impl Elm {
         self.level + f64::from(dot(&self.hidden(features.iter()), &self.outputs))
     }
 
+    /// [`Elm::predict`] for a block.
+    pub fn predict_block(&self, features: &[Lanes], nodes: &mut Vec<Lanes>) -> [f64; LANES] {
+        hidden_block(self, features, nodes);
+        weigh(&self.outputs, nodes).0.map(|sum| self.level + f64::from(sum))
+    }
+
     fn hidden<'a>(&self, features: impl Iterator<Item = &'a f32>) -> Vec<f32> {
         let mut nodes = self.biases.clone();
         for (weights, feature) in self.weights.iter().zip(features) {
@@ -60,7 +68,21 @@ impl Elm {
     }
 }
 
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn hidden_block(elm: &Elm, features: &[Lanes], nodes: &mut Vec<Lanes>) {
+    nodes.resize(elm.biases.len(), Lanes::default());
+    for (at, (node, bias)) in nodes.iter_mut().zip(&elm.biases).enumerate() {
+        let mut sum = Lanes([*bias; LANES]);
+        for (weights, feature) in elm.weights.iter().zip(features) {
+            let weight = weights[at];
+            sum = Lanes::each(|l| sum.0[l] + weight * feature.0[l]);
+        }
+        *node = Lanes::each(|l| sigmoid(sum.0[l]));
+    }
+}
+
 /// The logistic function less a half, to within 0.012, by a rational form that needs no exponential.
+#[inline(always)]
 fn sigmoid(x: f32) -> f32 {
     let half = (0.5 * x).clamp(-3.0, 3.0);
     0.5 * half * (27.0 + half * half) / (27.0 + 9.0 * half * half)

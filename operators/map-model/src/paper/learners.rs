@@ -8,6 +8,8 @@ use super::elm::Elm;
 use super::{Booster, BoosterSettings, tuning};
 use crate::FitError;
 use crate::folds::{deal, pick};
+use crate::lanes::{LANES, Lanes, weigh};
+use crate::trees::Trees;
 
 /// Folds on which a trial is judged.
 const TUNING_FOLDS: usize = 3;
@@ -37,6 +39,44 @@ impl Learner {
             Learner::Forest(model) => model.predict(ArrayView1::from(features))[0],
             Learner::Elm(model) => model.predict(features),
             Learner::Booster(model) => model.predict(features),
+        }
+    }
+
+    /// For blocks of this many features.
+    pub fn flattened(&self, features: usize) -> FlatLearner<'_> {
+        match self {
+            Learner::Plsr(_) => {
+                let at = |one| {
+                    self.predict(&Vec::from_iter((0..features).map(|f| f32::from(Some(f) == one))))
+                };
+                let level = at(None);
+                FlatLearner::Linear(
+                    level,
+                    (0..features).map(|f| (at(Some(f)) - level) as f32).collect(),
+                )
+            }
+            Learner::Forest(model) => FlatLearner::Trees(Trees::of_forest(model)),
+            Learner::Elm(model) => FlatLearner::Elm(model),
+            Learner::Booster(model) => FlatLearner::Trees(model.flattened()),
+        }
+    }
+}
+
+/// A learner in the form that predicts a block of pixels.
+pub(crate) enum FlatLearner<'a> {
+    Linear(f64, Vec<f32>),
+    Trees(Trees),
+    Elm(&'a Elm),
+}
+
+impl FlatLearner<'_> {
+    pub fn predict(&self, features: &[Lanes], nodes: &mut Vec<Lanes>) -> [f64; LANES] {
+        match self {
+            FlatLearner::Linear(level, slopes) => {
+                weigh(slopes, features).0.map(|sum| level + f64::from(sum))
+            }
+            FlatLearner::Trees(trees) => trees.predict(features, nodes),
+            FlatLearner::Elm(model) => model.predict_block(features, nodes),
         }
     }
 }

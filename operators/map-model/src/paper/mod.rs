@@ -9,5 +9,5 @@ mod screen;
 mod tuning;
 
 use booster::{Booster, BoosterSettings};
-pub(crate) use learners::{Learner, Method};
+pub(crate) use learners::{FlatLearner, Learner, Method};
 pub(crate) use screen::Selection;

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::f64::consts::FRAC_PI_2;
 use std::fmt;
 
+use multiversion::multiversion;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::boruta;
+use crate::lanes::Lanes;
 use crate::panel::Lessons;
 use crate::spectrum::{Spectrum, Window};
 use crate::{FitError, mean};
@@ -38,10 +40,12 @@ impl Index {
         [Index::Removed { band }, Index::Slope { before, after, per_nm }]
     }
 
-    fn of(self, Spectrum { removed, .. }: &Spectrum) -> f32 {
+    /// From the continuum-removed value of each band.
+    #[inline(always)]
+    fn of(self, removed: impl Fn(usize) -> f32) -> f32 {
         match self {
-            Index::Removed { band } => removed[band],
-            Index::Slope { before, after, per_nm } => (removed[after] - removed[before]) * per_nm,
+            Index::Removed { band } => removed(band),
+            Index::Slope { before, after, per_nm } => (removed(after) - removed(before)) * per_nm,
         }
     }
 }
@@ -52,6 +56,13 @@ struct Feature {
     index: Index,
     centre: f32,
     deviation: f32,
+}
+
+impl Feature {
+    #[inline(always)]
+    fn of(self, removed: impl Fn(usize) -> f32) -> f32 {
+        (self.index.of(removed) - self.centre) / self.deviation
+    }
 }
 
 /// The bands that passed, each in its best transform. There may be none.
@@ -89,7 +100,32 @@ impl Selection {
 
     /// The chosen features of a spectrum, standardised.
     pub fn features(&self, spectrum: &Spectrum) -> Vec<f32> {
-        self.features.iter().map(|f| (f.index.of(spectrum) - f.centre) / f.deviation).collect()
+        self.features.iter().map(|feature| feature.of(|band| spectrum.removed[band])).collect()
+    }
+
+    /// The same for a block, from its continuum-removed values in [`Selection::bands`].
+    pub fn features_of_block(&self, removed: &[Lanes], features: &mut Vec<Lanes>) {
+        features.resize(self.features.len(), Lanes::default());
+        standardise(&self.features, removed, features);
+    }
+
+    pub fn count(&self) -> usize {
+        self.features.len()
+    }
+
+    /// The bands that the features are computed from, some of them twice.
+    pub fn bands(&self) -> impl Iterator<Item = usize> {
+        self.features.iter().flat_map(|feature| match feature.index {
+            Index::Removed { band } => [band; 2],
+            Index::Slope { before, after, .. } => [before, after],
+        })
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn standardise(features: &[Feature], removed: &[Lanes], rows: &mut [Lanes]) {
+    for (row, feature) in rows.iter_mut().zip(features) {
+        *row = Lanes::each(|l| feature.of(|band| removed[band].0[l]));
     }
 }
 
@@ -99,7 +135,8 @@ fn screen(lessons: &Lessons, band: usize) -> Option<Feature> {
         (mean(lessons.scores.iter().copied()), lessons.window.wavelength_nm(band));
     let spread = mean(lessons.scores.iter().map(|score| (score - level).powi(2))).sqrt();
     let judge = |index: Index| {
-        let values: Vec<f64> = lessons.spectra.iter().map(|s| index.of(s).into()).collect();
+        let values: Vec<f64> =
+            lessons.spectra.iter().map(|s| index.of(|band| s.removed[band]).into()).collect();
         let centre = mean(values.iter().copied());
         let deviation = mean(values.iter().map(|value| (value - centre).powi(2))).sqrt();
         let products = values.iter().zip(&lessons.scores).map(|(v, s)| (v - centre) * (s - level));

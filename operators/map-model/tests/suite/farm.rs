@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use soilflow_geostat::{Point, distance_m};
-use soilflow_map_model::{Spectra, Survey};
+use soilflow_map_model::{Cell, MapModel, Site, Spectra, Survey};
 use soilflow_records::{Band, LonLat, Patch, real};
 use soilflow_spectra::Features;
 
@@ -96,4 +96,21 @@ pub fn place([east_m, north_m]: Point) -> LonLat {
 pub fn raster(side: u32) -> Vec<Point> {
     let centre = |at: u32| (f64::from(at) + 0.5) * SIDE_M / f64::from(side);
     (0..side * side).map(|cell| [centre(cell % side), centre(cell / side)]).collect()
+}
+
+/// The cells at some places, each with its own spectrum unless there are none.
+pub fn predict(
+    model: &MapModel,
+    places: &[LonLat],
+    spectra: &[&[f32]],
+    limit: Option<f64>,
+) -> Vec<Option<Cell>> {
+    let patch = spectra.first().map(|first| Patch {
+        height: 1,
+        width: spectra.len(),
+        reflectance: (0..first.len()).flat_map(|at| spectra.iter().map(move |s| s[at])).collect(),
+        usable: vec![true; spectra.len()],
+    });
+    let sites = places.iter().enumerate().map(|(pixel, &place)| Site { place, pixel, limit });
+    model.predict(&sites.collect::<Vec<_>>(), patch.as_ref())
 }

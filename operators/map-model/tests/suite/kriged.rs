@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 use soilflow_map_model::{Cell, FitError, MapModel, MapRecipe, Survey, fit};
 use soilflow_records::ReadError;
 
-use crate::farm::{Farm, HOT_SPOT, LIMIT, place, raster};
+use crate::farm::{Farm, HOT_SPOT, LIMIT, place, predict, raster};
 
 pub fn fitted(survey: &Survey) -> MapModel {
     fit(survey, &|_, _| {}).expect("the survey is sound")
@@ -12,7 +12,7 @@ pub fn fitted(survey: &Survey) -> MapModel {
 
 fn map(model: &MapModel, side: u32) -> Vec<Option<Cell>> {
     let places: Vec<_> = raster(side).into_iter().map(place).collect();
-    model.predict(&places, &[], &vec![Some(LIMIT); places.len()])
+    predict(model, &places, &[], Some(LIMIT))
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn subsamples_do_not_vouch_for_each_other() {
 fn a_limit_at_either_end_of_the_interval_has_the_matching_probability() {
     let model = fitted(&Farm::new(1).survey(80));
     let at = |limit: Option<f32>| {
-        model.predict(&[place(HOT_SPOT)], &[], &[limit.map(f64::from)])[0].unwrap()
+        predict(&model, &[place(HOT_SPOT)], &[], limit.map(f64::from))[0].unwrap()
     };
     let Cell { low, estimate, high, spread, exceeds } = at(None);
     assert!(low < estimate && estimate < high && spread > 0.0 && exceeds.is_none());
@@ -82,7 +82,7 @@ fn a_limit_at_either_end_of_the_interval_has_the_matching_probability() {
 fn land_beyond_the_samples_has_no_value() {
     let model = fitted(&Farm::new(1).survey(80));
     let beyond = [[-1.01 * model.reach_m(), 0.0], [f64::NAN, 0.0], [-12.6e6, -11.3e6]].map(place);
-    assert_eq!(model.predict(&beyond, &[], &[]), [None; 3]);
+    assert_eq!(predict(&model, &beyond, &[], None), [None; 3]);
     assert!((300.0..1500.0).contains(&model.reach_m()) && !model.uses_spectra());
 }
 
@@ -115,7 +115,7 @@ fn repeated_places_transects_and_constants_give_finite_results() {
     let values = line.iter().map(|&point| farm.lead(point)).collect();
     let transect =
         Survey { places: Some(line.into_iter().map(place).collect()), values, spectra: None };
-    let cells = fitted(&transect).predict(&[place(HOT_SPOT), place([2000.0, 2500.0])], &[], &[]);
+    let cells = predict(&fitted(&transect), &[place(HOT_SPOT), place([2000.0, 2500.0])], &[], None);
     assert!(cells[0].unwrap().estimate > 200.0 && cells[1].is_none());
 
     let constant = fitted(&Survey { values: vec![0.1; 60], ..transect });

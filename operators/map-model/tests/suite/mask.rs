@@ -2,7 +2,6 @@
 
 use soilflow_map_model::SoilMask;
 use soilflow_records::Patch;
-use soilflow_spectra::BareSoilError;
 
 use crate::farm::{Farm, bands, pixel};
 
@@ -42,8 +41,10 @@ fn it_keeps_soil_and_drops_what_the_index_rules_miss() {
     soilflow_spectra::keep_bare_soil(&bands, &mut by_rules).unwrap();
     assert!(by_rules.usable[2]);
 
-    assert!(mask.covers(&bands) && !mask.covers(&bands[90..]));
-    assert_eq!(mask.keep_bare_soil(&bands, &mut pixel(vec![0.2])), Err(BareSoilError::Shape));
+    for (bands, values) in [(&bands[90..], 76), (&bands[..], 1)] {
+        let refusal = mask.keep_bare_soil(bands, &mut pixel(vec![0.2; values])).unwrap_err();
+        assert!(refusal.to_string().contains("lacks bands"));
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use soilflow_geostat::{Point, distance_m};
 use soilflow_map_model::{Survey, sampling_plan};
 
-use crate::farm::{Farm, HOT_SPOT, LIMIT, place, raster};
+use crate::farm::{Farm, HOT_SPOT, LIMIT, place, predict, raster};
 use crate::kriged::fitted;
 
 /// Lead in patches of all sizes from a random sum of waves, with about a tenth over the limit.
@@ -31,7 +31,7 @@ fn planned_samples_settle_more_land_than_random_ones() {
             let sampled = || first.iter().chain(added).copied();
             let (sites, values) = (sampled().map(place).collect(), sampled().map(&lead).collect());
             let model = fitted(&Survey { places: Some(sites), values, spectra: None });
-            (model.predict(&places, &[], &[Some(LIMIT); 1600]), model.reach_m())
+            (predict(&model, &places, &[], Some(LIMIT)), model.reach_m())
         };
         let (before, reach_m) = map(&[]);
         let cells = places.iter().zip(&before).map(|(&at, cell)| {

@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 use soilflow_map_model::{Cell, MapModel};
 
-use crate::farm::{Farm, HOT_SPOT, LIMIT, PLANTED_NM, place, raster};
+use crate::farm::{Farm, HOT_SPOT, LIMIT, PLANTED_NM, place, predict, raster};
 use crate::kriged::fitted;
 
 fn chosen_nm(model: &MapModel) -> Vec<f64> {
@@ -33,9 +33,12 @@ fn the_planted_bands_are_found_and_the_hot_spot_is_mapped() {
     let places: Vec<_> = raster(50).into_iter().map(place).collect();
     let truth: Vec<f64> = raster(50).into_iter().map(|point| farm.lead(point)).collect();
     let spectra: Vec<Vec<f32>> = truth.iter().map(|&lead| farm.spectrum(lead)).collect();
-    let spectra: Vec<_> = spectra.iter().map(|spectrum| Some(&spectrum[..])).collect();
-    let cells = model.predict(&places, &spectra, &[Some(LIMIT); 2500]);
-    assert_eq!(cells, fresh.predict(&places, &spectra, &[Some(LIMIT); 2500]));
+    let spectra: Vec<_> = spectra.iter().map(Vec::as_slice).collect();
+    let cells = predict(&model, &places, &spectra, Some(LIMIT));
+    assert_eq!(cells, predict(&fresh, &places, &spectra, Some(LIMIT)));
+    for at in (0..2500).step_by(7) {
+        assert_eq!([cells[at]], *predict(&model, &[places[at]], &[spectra[at]], Some(LIMIT)));
+    }
     let count = |is: &dyn Fn(Cell, f64) -> bool| {
         cells.iter().zip(&truth).filter(|(cell, lead)| is(cell.unwrap(), **lead)).count() as f64
     };
@@ -52,7 +55,8 @@ fn the_planted_bands_are_found_and_the_hot_spot_is_mapped() {
     // Soil speaks for itself anywhere. Without it, or under a crop, only kriging is left.
     let (soil, far) = (farm.spectrum(200.0), place([-9000.0, 0.0]));
     let crop: Vec<f32> = (0..166).map(|band| if band < 38 { 0.04 } else { 0.45 }).collect();
-    let at = |place, spectrum: Option<&[f32]>| model.predict(&[place], &[spectrum], &[])[0];
+    let at =
+        |place, spectrum: Option<&[f32]>| predict(&model, &[place], spectrum.as_slice(), None)[0];
     assert!(at(far, Some(&soil)).unwrap().estimate > LIMIT as f32);
     assert!(at(place(HOT_SPOT), None).unwrap().estimate > LIMIT as f32);
     for unusable in [&crop[..], &soil[..100], &[f32::NAN; 166]] {
@@ -71,7 +75,7 @@ fn over_several_farms_the_intervals_of_mapped_pixels_hold() {
         let model = fitted(&farm.survey_with_scene(80));
         let covers = |point| {
             let lead = farm.lead(point);
-            let cell = model.predict(&[place(point)], &[Some(&farm.spectrum(lead))], &[])[0];
+            let cell = predict(&model, &[place(point)], &[&farm.spectrum(lead)], None)[0];
             cell.is_some_and(|cell| (cell.low..=cell.high).contains(&(lead as f32)))
         };
         raster(30).into_iter().map(covers).filter(|covers| *covers).count() as f64 / 900.0
@@ -97,7 +101,7 @@ fn shuffled_labels_make_no_map() {
             .flat_map(|c| &c.note)
             .any(|note| note.contains("no band selected"))
     );
-    assert_eq!(model.predict(&[place(HOT_SPOT)], &[Some(&farm.spectrum(200.0))], &[]), [None]);
+    assert_eq!(predict(&model, &[place(HOT_SPOT)], &[&farm.spectrum(200.0)], None), [None]);
 }
 
 #[test]
@@ -114,7 +118,7 @@ fn residuals_are_kriged_where_the_spectra_miss_a_trend() {
     assert!(chosen.name.ends_with("+kriging") && model.uses_spectra(), "{:?}", model.candidates());
     let soil = farm.spectrum(40.0);
     let cells =
-        model.predict(&[[1500.0, 300.0], [1500.0, 2700.0]].map(place), &[Some(&soil[..]); 2], &[]);
+        predict(&model, &[[1500.0, 300.0], [1500.0, 2700.0]].map(place), &[&soil[..]; 2], None);
     let rise = cells[1].unwrap().estimate - cells[0].unwrap().estimate;
     assert!((rise - 1.3).abs() < 0.5, "{rise}");
 }

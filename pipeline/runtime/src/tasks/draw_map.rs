@@ -8,15 +8,15 @@ use anyhow::{Result, anyhow};
 use geo::{MultiPolygon, Rect};
 use soilflow_geodata::{MapGrid, MapLayer, Tile};
 use soilflow_graph::soil::{Drawn, MapField, MapOrder, MappedField, PROBABILITY, PastLimit};
-use soilflow_map_model::{Cell, MapModel};
-use soilflow_records::{Digest, Estimate, Limit, LonLat, real};
+use soilflow_map_model::{Cell, MapModel, Site};
+use soilflow_records::{Digest, Estimate, Limit, real};
 
 use super::work::{BareSoil, Workshop};
 use crate::sampling::{OpenCell, OpenCells};
 
 /// About how many cells are kept for a sampling plan to choose from.
 const OPEN_CELLS: f64 = 50_000.0;
-/// Each thread holds a tile of every band, twice.
+/// Each thread holds a tile of every band.
 const MOST_THREADS: usize = 8;
 
 type Layer = (&'static str, fn(&Cell) -> Option<f32>);
@@ -64,9 +64,11 @@ struct Drawing<'a> {
     workshop: &'a Workshop<'a>,
     order: &'a MapOrder,
     model: MapModel,
-    grid: MapGrid,
+    grid: &'a MapGrid,
     scene: Option<(soilflow_geodata::Scene, BareSoil)>,
-    layers: Vec<(Layer, Mutex<MapLayer>)>,
+    layers: Vec<(Layer, Mutex<MapLayer<'a>>)>,
+    /// Every nth cell of every nth row is kept for a sampling plan.
+    open_every: usize,
 }
 
 /// 1 if a limit is an upper one, and −1 if a lower.
@@ -109,13 +111,15 @@ impl Workshop<'_> {
                 Mutex::new(MapLayer::create(
                     path(layer.0),
                     &grid,
-                    &format!("{property} {}", layer.0),
+                    format!("{property} {}", layer.0),
                 )?),
             ))
         };
         let layers = wanted.map(create).collect::<Result<_>>()?;
         let model = MapModel::from_bytes(&self.blobs.get(described.blob)?)?;
-        let drawing = Drawing { workshop: self, order, model, grid, scene, layers };
+        let open_every = (grid.cells_in_areas() / OPEN_CELLS).sqrt().ceil().max(1.0) as usize;
+        let drawing =
+            Drawing { workshop: self, order, model, grid: &grid, scene, layers, open_every };
 
         let mut tallies = vec![Tally::default(); areas.len()];
         let mut open = OpenCells { reach_m: drawing.model.reach_m(), cells: Vec::new() };
@@ -123,16 +127,16 @@ impl Workshop<'_> {
             summary.tallies.iter().for_each(|(area, tally)| tallies[*area].add(tally));
             open.cells.extend(summary.open);
         }
-        let Drawing { grid, layers, .. } = drawing;
         let finish = |((name, _), layer): (Layer, Mutex<MapLayer>)| {
             layer.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
             Ok((name.to_string(), self.farm.name_of(&path(name))))
         };
+        let layers = side_by_side(drawing.layers, finish)?;
         Ok(Drawn {
             model: described.clone(),
             rule: order.rule.clone(),
             is_first: order.is_first,
-            layers: layers.into_iter().map(finish).collect::<Result<_>>()?,
+            layers,
             cell_m: real(grid.cell_m),
             fields: order
                 .fields
@@ -140,7 +144,7 @@ impl Workshop<'_> {
                 .zip(&tallies)
                 .filter_map(|(field, tally)| sum_up(field, tally, grid.cell_m))
                 .collect(),
-            crs: grid.crs,
+            crs: grid.crs.clone(),
             cells: order
                 .rule
                 .as_ref()
@@ -148,6 +152,19 @@ impl Workshop<'_> {
                 .transpose()?,
         })
     }
+}
+
+/// Does the work for each item on a thread of its own.
+fn side_by_side<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (work, items) = (&work, items.into_iter());
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = items.map(|item| scope.spawn(move || work(item))).collect();
+        threads.into_iter().map(|thread| thread.join()).collect()
+    });
+    results.into_iter().map(|result| result.map_err(|_| anyhow!(super::FAULT))?).collect()
 }
 
 fn sum_up(field: &MapField, tally: &Tally, cell_m: f64) -> Option<MappedField> {
@@ -174,31 +191,24 @@ fn sum_up(field: &MapField, tally: &Tally, cell_m: f64) -> Option<MappedField> {
 impl Drawing<'_> {
     /// The summaries in the tiles' order, so that sums do not depend on the threads.
     fn all_tiles(&self) -> Result<Vec<Summary>> {
-        let (next, tiles) = (AtomicUsize::new(0), self.grid.tiles());
-        let draw = || {
-            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|number| *number < tiles);
-            let drawn = numbers.map(|number| {
-                let property = &self.order.model.analyte.property;
-                (self.workshop.progress)(format!(
-                    "drawing the map of {property}, {}%",
-                    100 * number / tiles
-                ));
-                Ok((number, self.tile(&self.grid.tile(number)?)?))
-            });
-            drawn.collect::<Result<Vec<_>>>().inspect_err(|_| next.store(tiles, Ordering::Relaxed))
+        let (next, batches) = (AtomicUsize::new(0), self.grid.batches());
+        let count = batches.len();
+        let draw_batch = |number: usize| {
+            let property = &self.order.model.analyte.property;
+            let percent = 100 * number / count;
+            (self.workshop.progress)(format!("drawing the map of {property}, {percent}%"));
+            let tiles = batches[number].iter().map(|&at| self.tile(&self.grid.tile(at)?));
+            Ok((number, tiles.collect::<Result<Vec<_>>>()?))
+        };
+        let draw = |_| {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let drawn = numbers.take_while(|number| *number < count).map(draw_batch);
+            drawn.collect::<Result<Vec<_>>>().inspect_err(|_| next.store(count, Ordering::Relaxed))
         };
         let threads =
             std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
-        let drawn: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(draw)).collect();
-            threads.into_iter().map(|thread| thread.join()).collect()
-        });
-        let mut summaries = BTreeMap::new();
-        for tiles in drawn {
-            summaries.extend(tiles.map_err(|_| anyhow!(super::FAULT))??);
-        }
-        Ok(summaries.into_values().collect())
+        let drawn = BTreeMap::from_iter(side_by_side(0..threads, draw)?.into_iter().flatten());
+        Ok(drawn.into_values().flatten().collect())
     }
 
     fn tile(&self, tile: &Tile) -> Result<Summary> {
@@ -208,57 +218,52 @@ impl Drawing<'_> {
         let limit_in = |area: usize| {
             self.order.fields.get(area).map_or(self.order.other_limit, |field| field.limit)
         };
-        let places: Vec<LonLat> = tile.cells.iter().map(|(.., place)| *place).collect();
-        let limits: Vec<_> = tile
-            .cells
-            .iter()
-            .map(|(_, area, _)| limit_in(*area).map(|limit| limit.value().0))
-            .collect();
-        let (values, is_bare, bands) = match &self.scene {
-            Some((scene, bare_soil)) => {
-                let mut patch =
-                    self.workshop.with_access(|access| self.grid.read(tile, scene, access))?;
-                bare_soil.keep(&scene.bands, &mut patch)?;
-                let values =
-                    tile.cells.iter().flat_map(|(slot, ..)| patch.spectrum(*slot)).collect();
-                (values, patch.usable, scene.bands.len())
-            }
-            None => (Vec::new(), Vec::new(), 1),
+        let site = |&(pixel, area, place)| Site {
+            place,
+            pixel,
+            limit: limit_in(area).map(|limit| limit.value().0),
         };
-        let spectra = values
-            .chunks(bands)
-            .zip(&tile.cells)
-            .map(|(spectrum, (slot, ..))| is_bare[*slot].then_some(spectrum));
-        let mut cells = self.model.predict(&places, &spectra.collect::<Vec<_>>(), &limits);
+        let sites: Vec<Site> = tile.cells.iter().map(site).collect();
+        let bare = self.scene.as_ref().map(|(scene, bare_soil)| {
+            let mut patch =
+                self.workshop.with_access(|access| self.grid.read(tile, scene, access))?;
+            bare_soil.keep(&scene.bands, &mut patch).map(|()| patch)
+        });
+        let mut cells = self.model.predict(&sites, bare.transpose()?.as_ref());
 
         let likely = self.order.rule.as_ref().map_or(1.0, |rule| rule.probability.0);
-        let every = (self.grid.cells_in_areas() / OPEN_CELLS).sqrt().ceil().max(1.0) as usize;
-        let mut summary = Summary::default();
-        for (cell, (slot, area, place)) in cells.iter_mut().zip(&tile.cells) {
-            let tally = summary.tallies.entry(*area).or_default();
-            tally.cells += 1;
-            if let Some(cell) = cell {
-                let sign = sign(limit_in(*area));
-                cell.exceeds = cell.exceeds.map(|over| if sign < 0.0 { 1.0 - over } else { over });
-                tally.add(&Tally {
-                    cells: 0,
-                    mapped: 1,
-                    sums: [cell.estimate, cell.low, cell.high].map(f64::from),
-                    likely: cell.exceeds.is_some_and(|chance| f64::from(chance) >= likely).into(),
-                    worst: cell
-                        .exceeds
-                        .map(|chance| (chance, sign * cell.estimate, [cell.low, cell.high])),
-                });
-            }
-            if tile.is_on_lattice(*slot, every) {
-                let known = cell
-                    .as_ref()
-                    .and_then(|cell| Some((cell.estimate, cell.exceeds?, cell.high - cell.low)));
-                summary.open.push(OpenCell {
-                    place: *place,
-                    field_id: self.order.fields.get(*area).map(|f| f.field_id.clone()),
-                    known,
-                });
+        let (mut summary, mut left) = (Summary::default(), cells.iter_mut());
+        for run in tile.cells.chunk_by(|a, b| a.1 == b.1) {
+            let area = run[0].1;
+            let (tally, sign) = (summary.tallies.entry(area).or_default(), sign(limit_in(area)));
+            tally.cells += run.len();
+            for ((slot, _, place), cell) in run.iter().zip(&mut left) {
+                if let Some(cell) = cell {
+                    cell.exceeds =
+                        cell.exceeds.map(|over| if sign < 0.0 { 1.0 - over } else { over });
+                    tally.add(&Tally {
+                        cells: 0,
+                        mapped: 1,
+                        sums: [cell.estimate, cell.low, cell.high].map(f64::from),
+                        likely: cell
+                            .exceeds
+                            .is_some_and(|chance| f64::from(chance) >= likely)
+                            .into(),
+                        worst: cell
+                            .exceeds
+                            .map(|chance| (chance, sign * cell.estimate, [cell.low, cell.high])),
+                    });
+                }
+                if tile.is_on_lattice(*slot, self.open_every) {
+                    let known = cell.as_ref().and_then(|cell| {
+                        Some((cell.estimate, cell.exceeds?, cell.high - cell.low))
+                    });
+                    summary.open.push(OpenCell {
+                        place: *place,
+                        field_id: self.order.fields.get(area).map(|f| f.field_id.clone()),
+                        known,
+                    });
+                }
             }
         }
         for ((_, pick), layer) in &self.layers {

@@ -243,14 +243,19 @@ impl Workshop<'_> {
 
 /// How many pixels are usable, and their mean spectrum to six decimals.
 fn mean(patch: &Patch) -> (usize, Option<Arc<[Real]>>) {
-    let count = patch.usable.iter().filter(|usable| **usable).count();
+    let (mut runs, mut end) = (Vec::new(), 0);
+    for run in patch.usable.chunk_by(|a, b| a == b) {
+        end += run.len();
+        runs.extend(run[0].then_some(end - run.len()..end));
+    }
+    let count = runs.iter().map(|run| run.len()).sum();
     let band_mean = |band: &[f32]| {
-        let values = band.iter().zip(&patch.usable).filter(|(_, usable)| **usable);
-        let mean = values.map(|(value, _)| f64::from(*value)).sum::<f64>() / count as f64;
-        real((mean * 1e6).round() / 1e6)
+        // Several sums, so that the additions do not wait for each other.
+        let mut sums = [0.0; 8];
+        for values in runs.iter().flat_map(|run| band[run.clone()].chunks(8)) {
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += f64::from(*value));
+        }
+        real((sums.iter().sum::<f64>() / count as f64 * 1e6).round() / 1e6)
     };
-    (
-        count,
-        (count > 0).then(|| patch.reflectance.chunks(patch.usable.len()).map(band_mean).collect()),
-    )
+    (count, (count > 0).then(|| patch.reflectance.chunks(end).map(band_mean).collect()))
 }

@@ -1,0 +1,85 @@
+//! The kriging equations of one set of neighbours, solved for several points at once.
+
+use multiversion::multiversion;
+
+use crate::cholesky::{Cholesky, factorise};
+use crate::variogram::Stretch;
+use crate::{Kriged, NEIGHBOURS, Point, Variogram};
+
+/// All that depends on the neighbours alone.
+pub(crate) struct System {
+    variogram: Variogram,
+    stretch: Stretch,
+    /// Each neighbour's point in metres, and in stretched coordinates.
+    points: Vec<[Point; 2]>,
+    factor: Cholesky<NEIGHBOURS>,
+    /// Ones, and the values less their mean, both whitened by the factor.
+    whitened: [[f64; 2]; NEIGHBOURS],
+    mean: f64,
+    precision: f64,
+}
+
+impl System {
+    /// `members` are from 1 to [`NEIGHBOURS`] positions in `points` and `values`.
+    pub fn of(
+        variogram: Variogram,
+        stretch: Stretch,
+        (points, values): (&[Point], &[f64]),
+        members: &[usize],
+    ) -> System {
+        let (size, level) = (members.len(), values[members[0]]);
+        let (mut stretched, mut whitened) = ([[0.0; 2]; NEIGHBOURS], [[0.0; 2]; NEIGHBOURS]);
+        for ((point, row), &member) in stretched.iter_mut().zip(&mut whitened).zip(members) {
+            (*point, *row) = (stretch.apply(points[member]), [1.0, values[member] - level]);
+        }
+        let factor = factorise(&variogram, &stretched[..size]);
+        factor.whiten(&mut whitened);
+        let precision: f64 = whitened.iter().map(|[one, _]| one * one).sum();
+        let shift = whitened.iter().map(|[one, value]| one * value).sum::<f64>() / precision;
+        whitened.iter_mut().for_each(|[one, value]| *value -= shift * *one);
+        let points = members.iter().zip(stretched).map(|(&at, own)| [points[at], own]).collect();
+        System { variogram, stretch, points, factor, whitened, mean: level + shift, precision }
+    }
+}
+
+/// The predictions at `M` points. Each takes the same steps whatever `M` is.
+///
+/// Ordinary kriging is simple kriging about the generalised least-squares mean, plus the variance
+/// of that mean (Cressie 1993, section 3.4).
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub(crate) fn solve<const M: usize>(system: &System, targets: &[Point; M]) -> [Kriged; M] {
+    let [mut east, mut north, mut along, mut across] = [[0.0; M]; 4];
+    for (at, &target) in targets.iter().enumerate() {
+        ([east[at], north[at]], [along[at], across[at]]) = (target, system.stretch.apply(target));
+    }
+    let (mut weights, mut nearest) = ([[0.0; M]; NEIGHBOURS], [f64::INFINITY; M]);
+    for (row, [[x, y], [u, v]]) in weights.iter_mut().zip(&system.points) {
+        for (at, entry) in row.iter_mut().enumerate() {
+            *entry = (along[at] - u) * (along[at] - u) + (across[at] - v) * (across[at] - v);
+            let squared_m = (east[at] - x) * (east[at] - x) + (north[at] - y) * (north[at] - y);
+            nearest[at] = if squared_m < nearest[at] { squared_m } else { nearest[at] };
+        }
+    }
+    for squared in weights.as_flattened_mut().as_chunks_mut().0 {
+        system.variogram.correlate(squared);
+    }
+    system.factor.whiten(&mut weights);
+    let [mut explained, mut total, mut offset] = [[0.0; M]; 3];
+    for (row, [one, value]) in weights.iter().zip(&system.whitened).take(system.points.len()) {
+        for (at, weight) in row.iter().enumerate() {
+            explained[at] += weight * weight;
+            total[at] += weight * one;
+            offset[at] += weight * value;
+        }
+    }
+    let mut kriged = [Kriged::UNKNOWN; M];
+    for (at, kriged) in kriged.iter_mut().enumerate() {
+        let of_mean = (1.0 - total[at]).powi(2) / system.precision;
+        *kriged = Kriged {
+            mean: system.mean + offset[at],
+            variance: system.variogram.sill * (1.0 - explained[at] + of_mean).max(0.0),
+            nearest_m: nearest[at].sqrt(),
+        };
+    }
+    kriged
+}
