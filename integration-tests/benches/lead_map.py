@@ -120,7 +120,7 @@ def run() -> list[Result]:
     return [
         Result(
             f"Lead map of a {size} scene, drawn by {winner['input']}",
-            f"{figure(ours)}; the peer {figure(peer)}: {ratio:.1f}×",
+            f"{figure(ours)}; the peer {peer.seconds:.1f} s: {ratio:.1f}×",
             f"≥ {LEAST_RATIO}×, < 1 GiB",
             ratio >= LEAST_RATIO and ours.peak_mib < MOST_MIB,
         ),

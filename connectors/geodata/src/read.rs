@@ -1,5 +1,7 @@
 //! Reading the reflectance of one area of a scene.
 
+use std::ops::Range;
+
 use geo::{BoundingRect, Coord, Intersects, MapCoords, MultiPolygon, Rect};
 use multiversion::multiversion;
 use soilflow_records::{Lattice, LonLat, Patch};
@@ -155,28 +157,37 @@ fn reflectance(
     let (pixels, layers) = (usable.len(), &recipe.layers);
     let (mut values, mut sums) = (Vec::with_capacity(pixels * layers.len()), vec![0.0; pixels]);
     let mut gatherings: Vec<Option<Gathering>> = rasters.iter().map(|_| None).collect();
+    let (mut stored, mut stored_from, mut plane) = (Vec::new(), None, vec![0.0; pixels]);
     // A plane is converted while the processor's cache holds it, unless bands share their blocks.
     for group in layers.chunk_by(|a, b| a.file == b.file && rasters[a.file].interleaved) {
-        let (file, start) = (group[0].file, values.len());
+        let file = group[0].file;
         let bands = group.iter().map(|layer| rasters[file].band(layer.band));
         let bands = bands.collect::<Result<Vec<_>>>()?;
         let gathering = gatherings[file].get_or_insert_with(|| {
             let picks = picks(window, usable, &recipe.grid, &recipe.files[file].1);
             Gathering::of(&rasters[file], &bands[0], &picks)
         });
-        values.resize(start + group.len() * pixels, f32::NAN);
-        gathering.fill(&bands, &mut values[start..])?;
-        for (layer, plane) in group.iter().zip(values[start..].chunks_mut(pixels)) {
-            convert(layer, plane, &mut sums);
+        // The bands of one file fill the same slots, and the others stay NaN.
+        if stored_from.replace(file) != Some(file) {
+            stored.clear();
+        }
+        stored.resize(group.len() * pixels, f32::NAN);
+        gathering.fill(&bands, &mut stored)?;
+        for (layer, stored) in group.iter().zip(stored.chunks_mut(pixels)) {
+            convert(layer, stored, &mut plane, &mut sums);
+            values.extend_from_slice(&plane);
         }
     }
-    for (usable, sum) in usable.iter_mut().zip(sums) {
-        *usable &= sum > 0.0 && f64::from(sum) <= MAX_REFLECTANCE * layers.len() as f64;
-    }
-    let (mut gaps, mut end) = (Vec::new(), 0);
-    for run in usable.chunk_by(|a, b| a == b) {
-        end += run.len();
-        gaps.extend((!run[0]).then_some(end - run.len()..end));
+    let mut gaps: Vec<Range<usize>> = Vec::new();
+    for (slot, (usable, sum)) in usable.iter_mut().zip(sums).enumerate() {
+        let is_possible = sum > 0.0 && f64::from(sum) <= MAX_REFLECTANCE * layers.len() as f64;
+        if *usable && !is_possible {
+            *usable = false;
+            match gaps.last_mut() {
+                Some(gap) if gap.end == slot => gap.end += 1,
+                _ => gaps.push(slot..slot + 1),
+            }
+        }
     }
     for plane in values.chunks_mut(pixels) {
         gaps.iter().for_each(|gap| plane[gap.clone()].fill(0.0));
@@ -185,19 +196,20 @@ fn reflectance(
 }
 
 /// Turns stored values into reflectance, and adds it to each pixel's sum. Nodata or an impossible
-/// value makes that sum NaN.
+/// value becomes zero, and makes that sum NaN.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn convert(layer: &Layer, plane: &mut [f32], sums: &mut [f32]) {
+fn convert(layer: &Layer, stored: &mut [f32], plane: &mut [f32], sums: &mut [f32]) {
     let mut nodata = layer.nodata.iter().map(|nodata| nodata.0 as f32);
     let usual = nodata.next().unwrap_or(f32::NAN);
     for other in nodata.filter(|other| *other != usual) {
-        plane.iter_mut().filter(|value| **value == other).for_each(|value| *value = f32::NAN);
+        stored.iter_mut().filter(|value| **value == other).for_each(|value| *value = f32::NAN);
     }
     let (scale, offset) = (layer.scale.0, layer.offset.0);
     let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
-    for (value, sum) in plane.iter_mut().zip(sums) {
-        let is_data = *value != usual;
-        *value = (f64::from(*value) * scale + offset) as f32;
-        *sum += if is_data & (*value >= floor) { *value } else { f32::NAN };
+    for ((stored, value), sum) in stored.iter().zip(plane).zip(sums) {
+        let reflectance = (f64::from(*stored) * scale + offset) as f32;
+        let is_possible = (*stored != usual) & (reflectance >= floor);
+        *value = if is_possible { reflectance } else { 0.0 };
+        *sum += if is_possible { reflectance } else { f32::NAN };
     }
 }

@@ -4,13 +4,15 @@ use std::sync::Once;
 
 use gdal::errors::GdalError;
 
-const OPTIONS: [(&str, &str); 11] = [
+const OPTIONS: [(&str, &str); 12] = [
     // In MB. The default is 5% of the machine's memory.
     ("GDAL_CACHEMAX", "256"),
     // Else GDAL writes an index beside a compressed file that it reads.
     ("CPL_VSIL_GZIP_WRITE_PROPERTIES", "NO"),
     // A copy of a GeoTIFF keeps its mask in the same file.
     ("GDAL_TIFF_INTERNAL_MASK", "YES"),
+    // Else the overviews of a COG are compressed twice, the first time for a temporary file.
+    ("COG_TMP_COMPRESSION", "NONE"),
     // Its virtual tables would let a GeoPackage read other files.
     ("SPATIALITE_LOAD", "NO"),
     // Listing a remote folder would be a request for something other than the asset.

@@ -17,6 +17,7 @@ from typing import Any
 
 # The windows already fill every core.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["COG_TMP_COMPRESSION"] = "NONE"
 
 import numba
 import numpy as np

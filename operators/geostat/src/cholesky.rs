@@ -30,7 +30,7 @@ pub(crate) fn factorise<const N: usize>(variogram: &Variogram, points: &[Point])
         for ((entry, east), north) in column.iter_mut().zip(&easts).zip(&norths) {
             *entry = (east - x) * (east - x) + (north - y) * (north - y);
         }
-        for squared in &mut column.as_chunks_mut().0[j / LANES..] {
+        for squared in &mut column.as_chunks_mut::<LANES>().0[j / LANES..] {
             variogram.correlate(squared);
         }
         column[j] = 1.0;
@@ -63,9 +63,14 @@ impl<const N: usize> Cholesky<N> {
                 *value *= self.inverse_diagonal[j];
             }
             rows[j] = row;
-            for (later, weight) in rows[..self.size].iter_mut().zip(&self.columns[j]).skip(j + 1) {
+            let below = j + 1..self.size;
+            for (later, weight) in rows[below.clone()].iter_mut().zip(&self.columns[j][below]) {
                 for (entry, value) in later.iter_mut().zip(&row) {
                     *entry -= weight * value;
+                }
+                if M == LANES {
+                    // Else the compiler vectorises across the rows, with slow gathers.
+                    std::hint::black_box(());
                 }
             }
         }

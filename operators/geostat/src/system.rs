@@ -1,5 +1,7 @@
 //! The kriging equations of one set of neighbours, solved for several points at once.
 
+use std::hint::black_box;
+
 use multiversion::multiversion;
 
 use crate::cholesky::{Cholesky, factorise};
@@ -52,6 +54,8 @@ pub(crate) fn solve<const M: usize>(system: &System, targets: &[Point; M]) -> [K
     for (at, &target) in targets.iter().enumerate() {
         ([east[at], north[at]], [along[at], across[at]]) = (target, system.stretch.apply(target));
     }
+    // Unless it must store these arrays whole, the compiler takes their numbers one at a time.
+    let [east, north, along, across] = black_box([east, north, along, across]);
     let (mut weights, mut nearest) = ([[0.0; M]; NEIGHBOURS], [f64::INFINITY; M]);
     for (row, [[x, y], [u, v]]) in weights.iter_mut().zip(&system.points) {
         for (at, entry) in row.iter_mut().enumerate() {
@@ -60,9 +64,7 @@ pub(crate) fn solve<const M: usize>(system: &System, targets: &[Point; M]) -> [K
             nearest[at] = if squared_m < nearest[at] { squared_m } else { nearest[at] };
         }
     }
-    for squared in weights.as_flattened_mut().as_chunks_mut().0 {
-        system.variogram.correlate(squared);
-    }
+    system.variogram.correlate(weights.as_flattened_mut());
     system.factor.whiten(&mut weights);
     let [mut explained, mut total, mut offset] = [[0.0; M]; 3];
     for (row, [one, value]) in weights.iter().zip(&system.whitened).take(system.points.len()) {
@@ -72,6 +74,7 @@ pub(crate) fn solve<const M: usize>(system: &System, targets: &[Point; M]) -> [K
             offset[at] += weight * value;
         }
     }
+    let [explained, total, offset, nearest] = black_box([explained, total, offset, nearest]);
     let mut kriged = [Kriged::UNKNOWN; M];
     for (at, kriged) in kriged.iter_mut().enumerate() {
         let of_mean = (1.0 - total[at]).powi(2) / system.precision;

@@ -55,7 +55,7 @@ impl Variogram {
 
     /// Turns squared distances between samples, in ranges, into their correlations.
     #[inline(always)]
-    pub(crate) fn correlate(&self, values: &mut [f64; LANES]) {
+    pub(crate) fn correlate(&self, values: &mut [f64]) {
         let shared = 1.0 - self.nugget_share;
         match self.shape {
             Shape::Exponential => by_distance(values, FURTHEST_RANGES, |h| shared * exp(-3.0 * h)),
@@ -70,7 +70,7 @@ impl Variogram {
 }
 
 #[inline(always)]
-fn by_distance(squared: &mut [f64; LANES], furthest: f64, correlation: impl Fn(f64) -> f64) {
+fn by_distance(squared: &mut [f64], furthest: f64, correlation: impl Fn(f64) -> f64) {
     for value in squared {
         let distance = value.sqrt();
         *value = correlation(if distance < furthest { distance } else { furthest });

@@ -57,9 +57,7 @@ impl Axes {
 pub(crate) fn project(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) {
     let Scratch { features: offsets, scores, .. } = scratch;
     offsets.resize(logs.len(), Lanes::default());
-    for ((offset, log), mean) in offsets.iter_mut().zip(logs).zip(&axes.centre) {
-        *offset = Lanes::each(|l| log.0[l] - mean);
-    }
+    Lanes::set_rows(offsets, logs.iter().zip(&axes.centre), |_, (log, mean), l| log.0[l] - mean);
     scores.clear();
     scores.extend(axes.directions.iter().map(|direction| weigh(direction, offsets)));
 }

@@ -1,5 +1,8 @@
 //! A block of neighbouring pixels, in the forms in which models see them.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use multiversion::multiversion;
 use soilflow_records::Patch;
 
@@ -7,9 +10,15 @@ use crate::continuum::remove_continuum;
 use crate::lanes::{LANES, Lanes, ln};
 use crate::spectrum::{DARKEST, Window};
 
+/// Pixels that are copied from a patch at once. Its bands lie far apart, so short reads are slow.
+const SPAN: usize = 9 * LANES;
+
 /// What [`crate::spectrum::Spectrum`] is to one pixel. It is filled again for each block.
 pub(crate) struct Block<'a> {
     window: &'a Window,
+    patch: &'a Patch,
+    /// Some of its pixels, and their values in each of the window's bands.
+    span: (Range<usize>, Vec<[f32; SPAN]>),
     wavelengths_nm: Vec<f32>,
     /// The bands that `removed` is computed for, in rising order.
     wanted: Vec<usize>,
@@ -27,12 +36,18 @@ pub(crate) struct Scratch {
 }
 
 impl<'a> Block<'a> {
-    pub fn new(window: &'a Window, wanted: impl Iterator<Item = usize>) -> Block<'a> {
+    pub fn new(
+        window: &'a Window,
+        patch: &'a Patch,
+        wanted: impl Iterator<Item = usize>,
+    ) -> Block<'a> {
         let blank = || vec![Lanes::default(); window.bands.len()];
         Block {
             window,
+            patch,
+            span: (0..0, vec![[0.0; SPAN]; window.bands.len()]),
             wavelengths_nm: (0..window.bands.len()).map(|at| window.wavelength_nm(at)).collect(),
-            wanted: std::collections::BTreeSet::from_iter(wanted).into_iter().collect(),
+            wanted: BTreeSet::from_iter(wanted).into_iter().collect(),
             reflectance: blank(),
             log: blank(),
             removed: blank(),
@@ -40,12 +55,17 @@ impl<'a> Block<'a> {
     }
 
     /// Takes the pixels from `first` on, and tells which are finite in all the window's bands.
-    pub fn load(&mut self, patch: &Patch, first: usize) -> [bool; LANES] {
-        let pixels = patch.usable.len();
-        for (row, band) in self.reflectance.iter_mut().zip(&self.window.positions) {
-            *row = Lanes::load(&patch.reflectance[band * pixels..][first..pixels]);
+    pub fn load(&mut self, first: usize) -> [bool; LANES] {
+        let (pixels, (held, rows)) = (self.patch.usable.len(), &mut self.span);
+        if !held.contains(&first) || first + LANES > held.start + SPAN {
+            *held = first..pixels.min(first + SPAN);
+            for (row, band) in rows.iter_mut().zip(&self.window.positions) {
+                row[..held.len()]
+                    .copy_from_slice(&self.patch.reflectance[band * pixels..][held.clone()]);
+            }
         }
-        take_logs(&mut self.reflectance, &mut self.log).0.map(|zero| zero == 0.0)
+        let zeros = take_logs(rows, first - held.start, &mut self.reflectance, &mut self.log);
+        zeros.0.map(|zero| zero == 0.0)
     }
 
     pub fn remove_continuum(&mut self, live: &[bool; LANES]) {
@@ -56,11 +76,17 @@ impl<'a> Block<'a> {
 
 /// Raises the darkest values first. Gives zero for a pixel that is finite throughout, else NaN.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn take_logs(reflectance: &mut [Lanes], logs: &mut [Lanes]) -> Lanes {
+fn take_logs(
+    span: &[[f32; SPAN]],
+    first: usize,
+    reflectance: &mut [Lanes],
+    logs: &mut [Lanes],
+) -> Lanes {
     let mut zeros = Lanes::default();
-    for row in reflectance.iter_mut() {
-        zeros = Lanes::each(|l| zeros.0[l] + 0.0 * row.0[l]);
-        *row = Lanes::each(|l| if row.0[l] > DARKEST { row.0[l] } else { DARKEST });
+    for (row, held) in reflectance.iter_mut().zip(span) {
+        let sensed = Lanes::load(&held[first..first + LANES]);
+        zeros = Lanes::each(|l| zeros.0[l] + 0.0 * sensed.0[l]);
+        *row = Lanes::each(|l| if sensed.0[l] > DARKEST { sensed.0[l] } else { DARKEST });
     }
     for (log, row) in logs.iter_mut().zip(reflectance) {
         *log = Lanes::each(|l| ln(row.0[l]));
@@ -111,9 +137,9 @@ mod tests {
         for (entrant, regression) in panel.regressions {
             let regression = regression.unwrap();
             assert!(!regression.is_constant());
-            let mut block = Block::new(&window, regression.removed_bands().into_iter());
+            let mut block = Block::new(&window, &patch, regression.removed_bands().into_iter());
             for first in (0..PIXELS).step_by(LANES) {
-                let live = block.load(&patch, first);
+                let live = block.load(first);
                 block.remove_continuum(&live);
                 let scores = regression.scorer().scores(&block, &mut scratch);
                 for (score, spectrum) in scores.iter().zip(&spectra[first..]) {

@@ -108,14 +108,15 @@ impl MapModel {
     ) -> (Vec<usize>, Vec<Vec<f64>>) {
         let scorers: Vec<_> = models.iter().map(|model| model.regression.scorer()).collect();
         let wanted = models.iter().flat_map(|model| model.regression.removed_bands());
-        let (mut block, mut scratch) = (Block::new(&self.window, wanted), Scratch::default());
+        let (mut block, mut scratch) =
+            (Block::new(&self.window, patch, wanted), Scratch::default());
         let (mut served, mut lanes) = (Vec::with_capacity(bare.len()), Vec::new());
         let mut scores: Vec<_> = models.iter().map(|_| Vec::with_capacity(bare.len())).collect();
         while let Some(&(_, first)) = bare.first() {
             let is_in_block = |(_, pixel): &&(usize, usize)| (first..first + LANES).contains(pixel);
             let members;
             (members, bare) = bare.split_at(bare.iter().take_while(is_in_block).count());
-            let is_finite = block.load(patch, first);
+            let is_finite = block.load(first);
             let is_familiar = domain.contains(&block.log, &mut scratch);
             let mut live = [false; LANES];
             lanes.clear();

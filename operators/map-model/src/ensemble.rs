@@ -150,9 +150,7 @@ impl Basis {
 /// The height of each bump at a block's scores, which it whitens.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn heights(basis: &Basis, scores: &mut [Lanes], heights: &mut Vec<Lanes>) {
-    for (score, (factor, _)) in scores.iter_mut().zip(&basis.bumps) {
-        *score = Lanes::each(|l| factor * score.0[l]);
-    }
+    Lanes::set_rows(scores, &basis.bumps, |score, (factor, _), _| factor * score);
     heights.resize(basis.bumps[0].1.len(), Lanes::default());
     for (bump, height) in heights.iter_mut().enumerate() {
         let mut squared = Lanes::default();

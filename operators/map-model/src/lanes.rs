@@ -24,6 +24,20 @@ impl Lanes {
         lanes
     }
 
+    /// Sets each row from its item.
+    #[inline(always)]
+    pub fn set_rows<T: Copy>(
+        rows: &mut [Lanes],
+        items: impl IntoIterator<Item = T>,
+        value: impl Fn(f32, T, usize) -> f32,
+    ) {
+        for (row, item) in rows.iter_mut().zip(items) {
+            *row = Lanes::each(|lane| value(row.0[lane], item, lane));
+            // Else the compiler vectorises across the rows, with slow gathers.
+            std::hint::black_box(());
+        }
+    }
+
     /// The first values, and zeros if there are too few.
     #[inline(always)]
     pub fn load(values: &[f32]) -> Lanes {

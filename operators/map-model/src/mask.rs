@@ -117,8 +117,7 @@ impl SoilMask {
                 "the scene lacks bands that the mask of bare soil was trained on".into(),
             ));
         };
-        let (trees, mut features, mut stack) =
-            (Trees::of_forest(&self.forest), Vec::new(), Vec::new());
+        let (trees, mut features, mut stack) = (Trees::of(&self.forest), Vec::new(), Vec::new());
         for (first, usable) in (0..).step_by(LANES).zip(patch.usable.chunks_mut(LANES)) {
             if !usable.contains(&true) {
                 continue;

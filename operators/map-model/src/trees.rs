@@ -1,4 +1,4 @@
-//! A sum of regression trees, flattened into steps that a block of pixels takes together.
+//! A forest's trees, flattened into steps that a block of pixels takes together.
 //!
 //! Every split is evaluated for every pixel, from the leaves up. That is more arithmetic than
 //! walking down each tree, but it has no branches, and a vector does it for many pixels at once.
@@ -11,7 +11,7 @@ use crate::lanes::{LANES, Lanes};
 
 /// A node, as a [`Forest`] is stored. A tree's root is its first.
 #[derive(Clone, Copy, Deserialize)]
-pub(crate) enum Node {
+enum Node {
     Leaf(f32),
     Split { feature: u32, threshold: f32, below: u32, rest: u32 },
 }
@@ -36,37 +36,32 @@ pub(crate) struct Trees {
     /// Each tree's last step leaves its value in row 1.
     trees: Vec<Vec<Step>>,
     rows: usize,
+    /// The sum of the trees that are a single leaf, and the number of all.
     level: f64,
-    factor: f64,
+    count: f64,
 }
 
 impl Trees {
-    /// Predicts `level` plus `factor` times the sum of the trees.
-    pub fn of(trees: impl Iterator<Item = Vec<Node>>, level: f64, factor: f64) -> Trees {
-        let mut flat = Trees { trees: Vec::new(), rows: 0, level, factor };
-        for nodes in trees {
+    /// For the forest's first target.
+    pub fn of(forest: &Forest) -> Trees {
+        let stored = postcard::to_stdvec(forest).expect("a forest has no unsized sequences");
+        let targets: Vec<Vec<Vec<Node>>> =
+            postcard::from_bytes(&stored).expect("the stored form of a forest does not change");
+        let mut flat = Trees { trees: Vec::new(), rows: 0, level: 0.0, count: 0.0 };
+        for nodes in targets.iter().take(1).flatten() {
             let mut steps = Vec::new();
-            flat.level += factor * f64::from(flatten(&nodes, 0, 1, &mut steps).plus);
+            flat.level += f64::from(flatten(nodes, 0, 1, &mut steps).plus);
+            flat.count += 1.0;
             flat.rows = steps.iter().map(|step| step.row as usize + 1).fold(flat.rows, usize::max);
             flat.trees.extend((!steps.is_empty()).then_some(steps));
         }
         flat
     }
 
-    /// The first target of a forest.
-    pub fn of_forest(forest: &Forest) -> Trees {
-        let stored = postcard::to_stdvec(forest).expect("a forest has no unsized sequences");
-        let targets: Vec<Vec<Vec<Node>>> =
-            postcard::from_bytes(&stored).expect("the stored form of a forest does not change");
-        let trees = targets.into_iter().next().unwrap_or_default();
-        let factor = (trees.len() as f64).recip();
-        Trees::of(trees.into_iter(), 0.0, factor)
-    }
-
     pub fn predict(&self, features: &[Lanes], stack: &mut Vec<Lanes>) -> [f64; LANES] {
         stack.clear();
         stack.resize(self.rows, Lanes::default());
-        sum(&self.trees, features, stack).0.map(|sum| self.level + self.factor * f64::from(sum))
+        sum(&self.trees, features, stack).0.map(|sum| (self.level + f64::from(sum)) / self.count)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use forust_ml::objective::ObjectiveType;
 use forust_ml::{GradientBooster, Matrix};
+use multiversion::multiversion;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
-use crate::trees::{Node, Trees};
+use crate::lanes::{LANES, Lanes};
 use crate::{FitError, SEED};
 
 /// Quantile bins per feature. Surveys are too small to gain from more.
@@ -16,6 +17,7 @@ const BINS: u16 = 32;
 pub(crate) struct BoosterSettings {
     pub rounds: usize,
     pub learning_rate: f32,
+    /// From 1 to 4.
     pub max_depth: usize,
     pub min_child_weight: f32,
     pub l2: f32,
@@ -83,19 +85,15 @@ impl Booster {
         self.start + leaves.sum::<f64>()
     }
 
-    pub fn flattened(&self) -> Trees {
-        let inner = (1 << self.depth) - 1;
-        let trees = self.splits.chunks_exact(inner).zip(self.leaves.chunks_exact(inner + 1));
-        let trees = trees.map(|(splits, leaves)| {
-            let split = |(at, &(feature, threshold)): (u32, &(u32, f32))| Node::Split {
-                feature,
-                threshold,
-                below: 2 * at + 1,
-                rest: 2 * at + 2,
-            };
-            (0..).zip(splits).map(split).chain(leaves.iter().copied().map(Node::Leaf)).collect()
-        });
-        Trees::of(trees, self.start, 1.0)
+    /// [`Booster::predict`] for a block.
+    pub fn predict_block(&self, features: &[Lanes]) -> [f64; LANES] {
+        let sums = match self.depth {
+            1 => sum::<1, 2>(self, features),
+            2 => sum::<3, 4>(self, features),
+            3 => sum::<7, 8>(self, features),
+            _ => sum::<15, 16>(self, features),
+        };
+        sums.0.map(|sum| self.start + f64::from(sum))
     }
 
     fn lay_out(grown: &GradientBooster, depth: usize) -> Booster {
@@ -114,6 +112,68 @@ impl Booster {
             leaves.extend(level.iter().map(|node| node.weight_value));
         }
         Booster { start: grown.base_score, depth, splits, leaves }
+    }
+}
+
+/// Evaluates every split for every pixel, from the leaves up, without leaving the registers.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn sum<const SPLITS: usize, const LEAVES: usize>(booster: &Booster, features: &[Lanes]) -> Lanes {
+    let mut sum = Lanes::default();
+    if features.is_empty() {
+        return sum;
+    }
+    let leaves = booster.leaves.as_chunks::<LEAVES>().0;
+    for (splits, leaves) in booster.splits.as_chunks::<SPLITS>().0.iter().zip(leaves) {
+        let tree = Tree { splits, leaves, features };
+        let value = match LEAVES {
+            2 => tree.of_depth_1(0),
+            4 => tree.of_depth_2(0),
+            8 => tree.of_depth_3(0),
+            _ => tree.of_depth_4(),
+        };
+        sum = Lanes::each(|l| sum.0[l] + value.0[l]);
+    }
+    sum
+}
+
+/// One tree and a block. Each depth has its own method, since a recursion would not be inlined.
+struct Tree<'a> {
+    splits: &'a [(u32, f32)],
+    leaves: &'a [f32],
+    features: &'a [Lanes],
+}
+
+impl Tree<'_> {
+    #[inline(always)]
+    fn choose(&self, at: usize, below: Lanes, rest: Lanes) -> Lanes {
+        let (feature, threshold) = self.splits[at];
+        // The limit never bites, but spares a branch.
+        let feature = &self.features[(feature as usize).min(self.features.len() - 1)];
+        Lanes::each(|l| {
+            let (below, rest) = (below.0[l], rest.0[l]);
+            if feature.0[l] < threshold { below } else { rest }
+        })
+    }
+
+    #[inline(always)]
+    fn of_depth_1(&self, at: usize) -> Lanes {
+        let first = 2 * at + 1 - self.splits.len();
+        self.choose(at, Lanes([self.leaves[first]; LANES]), Lanes([self.leaves[first + 1]; LANES]))
+    }
+
+    #[inline(always)]
+    fn of_depth_2(&self, at: usize) -> Lanes {
+        self.choose(at, self.of_depth_1(2 * at + 1), self.of_depth_1(2 * at + 2))
+    }
+
+    #[inline(always)]
+    fn of_depth_3(&self, at: usize) -> Lanes {
+        self.choose(at, self.of_depth_2(2 * at + 1), self.of_depth_2(2 * at + 2))
+    }
+
+    #[inline(always)]
+    fn of_depth_4(&self) -> Lanes {
+        self.choose(0, self.of_depth_3(1), self.of_depth_3(2))
     }
 }
 
@@ -137,12 +197,19 @@ mod tests {
             l2: 1.0,
             column_share: 0.6,
         };
-        let grown = settings.grow(features.view(), &values, BINS, SEED).unwrap();
         let by_column: Vec<f64> = features.t().iter().map(|&value| value.into()).collect();
-        let booster = Booster::lay_out(&grown, settings.max_depth);
-        let expected = grown.predict(&Matrix::new(&by_column, 60, 4), false);
-        for (row, expected) in features.outer_iter().zip(expected) {
-            assert!((booster.predict(&row.to_vec()) - expected).abs() < 1e-6);
+        let block: Vec<_> = (0..4).map(|at| Lanes::each(|row| features[(row, at)])).collect();
+        for max_depth in 1..=4 {
+            let settings = BoosterSettings { max_depth, ..settings };
+            let grown = settings.grow(features.view(), &values, BINS, SEED).unwrap();
+            let booster = Booster::lay_out(&grown, max_depth);
+            let expected = grown.predict(&Matrix::new(&by_column, 60, 4), false);
+            for (row, expected) in features.outer_iter().zip(&expected) {
+                assert!((booster.predict(&row.to_vec()) - expected).abs() < 1e-6);
+            }
+            for (found, expected) in booster.predict_block(&block).iter().zip(expected) {
+                assert!((found - expected).abs() < 1e-6);
+            }
         }
     }
 }
