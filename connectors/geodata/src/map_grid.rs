@@ -140,7 +140,10 @@ impl MapGrid {
         let mut tiles: Vec<_> = (0..across * down).map(|at| [at % across, at / across]).collect();
         let batch = |&[column, row]: &[usize; 2]| (row / self.batch, column / self.batch);
         tiles.sort_by_key(batch);
-        tiles.chunk_by(|a, b| batch(a) == batch(b)).map(<[_]>::to_vec).collect()
+        // The last is split up, so that the threads end together.
+        let last = tiles.last().map(batch);
+        let batches = tiles.chunk_by(|a, b| batch(a) == batch(b) && Some(batch(a)) != last);
+        batches.map(<[_]>::to_vec).collect()
     }
 
     /// The tile in a column and row.

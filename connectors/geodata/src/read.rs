@@ -157,7 +157,7 @@ fn reflectance(
     let (pixels, layers) = (usable.len(), &recipe.layers);
     let (mut values, mut sums) = (Vec::with_capacity(pixels * layers.len()), vec![0.0; pixels]);
     let mut gatherings: Vec<Option<Gathering>> = rasters.iter().map(|_| None).collect();
-    let (mut stored, mut stored_from, mut plane) = (Vec::new(), None, vec![0.0; pixels]);
+    let (mut stored, mut stored_from) = (Vec::new(), None);
     // A plane is converted while the processor's cache holds it, unless bands share their blocks.
     for group in layers.chunk_by(|a, b| a.file == b.file && rasters[a.file].interleaved) {
         let file = group[0].file;
@@ -174,8 +174,7 @@ fn reflectance(
         stored.resize(group.len() * pixels, f32::NAN);
         gathering.fill(&bands, &mut stored)?;
         for (layer, stored) in group.iter().zip(stored.chunks_mut(pixels)) {
-            convert(layer, stored, &mut plane, &mut sums);
-            values.extend_from_slice(&plane);
+            convert(layer, stored, &mut values, &mut sums);
         }
     }
     let mut gaps: Vec<Range<usize>> = Vec::new();
@@ -195,10 +194,10 @@ fn reflectance(
     Ok(values)
 }
 
-/// Turns stored values into reflectance, and adds it to each pixel's sum. Nodata or an impossible
+/// Appends a stored plane as reflectance, and adds it to each pixel's sum. Nodata or an impossible
 /// value becomes zero, and makes that sum NaN.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn convert(layer: &Layer, stored: &mut [f32], plane: &mut [f32], sums: &mut [f32]) {
+fn convert(layer: &Layer, stored: &mut [f32], values: &mut Vec<f32>, sums: &mut [f32]) {
     let mut nodata = layer.nodata.iter().map(|nodata| nodata.0 as f32);
     let usual = nodata.next().unwrap_or(f32::NAN);
     for other in nodata.filter(|other| *other != usual) {
@@ -206,10 +205,10 @@ fn convert(layer: &Layer, stored: &mut [f32], plane: &mut [f32], sums: &mut [f32
     }
     let (scale, offset) = (layer.scale.0, layer.offset.0);
     let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
-    for ((stored, value), sum) in stored.iter().zip(plane).zip(sums) {
+    values.extend(stored.iter().zip(sums).map(move |(stored, sum)| {
         let reflectance = (f64::from(*stored) * scale + offset) as f32;
         let is_possible = (*stored != usual) & (reflectance >= floor);
-        *value = if is_possible { reflectance } else { 0.0 };
         *sum += if is_possible { reflectance } else { f32::NAN };
-    }
+        if is_possible { reflectance } else { 0.0 }
+    }));
 }
