@@ -29,7 +29,9 @@ lint: setup
 	git ls-files -z '*.py' | xargs -0 -n1 scripts/python -m mypy
 
 bench: setup
-	cargo bench --locked --bench targets -- $(ONLY)
+	cargo build --release --locked --workspace --bin soilflow \
+		--example radio_speed --example patches --example map_model_json
+	scripts/python integration-tests/benches/run.py $(ONLY)
 
 setup:
 	@scripts/setup

@@ -71,11 +71,11 @@ impl Distilled {
 
         let basis = Basis::of(&logs)?;
         logs.extend(blends(&logs));
-        let answer = |log: &Vec<f32>| {
-            let estimates = teacher.predict(bands, &Features::of(bands, &pixel(log))?).ok()?;
-            Some(estimates.first()?.as_ref()?.value.0)
-        };
-        let answers = logs.iter().map(answer).collect::<Option<Vec<f64>>>();
+        let features = logs.iter().map(|log| Features::of(bands, &pixel(log)));
+        let answers = features.collect::<Option<Vec<_>>>().and_then(|features| {
+            let estimates = teacher.predict_all(bands, &features).ok()?.into_iter();
+            estimates.map(|all| Some(all.first()?.as_ref()?.value.0)).collect::<Option<Vec<f64>>>()
+        });
         let answers =
             answers.ok_or(FitError::Learner("the ensemble's value is not finite".into()))?;
         Distilled::copy(basis, &logs, &answers)

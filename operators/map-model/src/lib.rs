@@ -33,6 +33,8 @@ mod survey;
 mod trees;
 mod trial;
 
+use soilflow_soil_model::learners::mean;
+
 pub use cells::{Cell, Site};
 pub use error::FitError;
 pub use evaluate::{MapEvaluation, TargetEvaluation, default_folds, evaluate};
@@ -51,11 +53,6 @@ const SEED: u64 = 0x5011;
 
 fn seeded() -> rand_chacha::ChaCha8Rng {
     rand::SeedableRng::seed_from_u64(SEED)
-}
-
-fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(s, n), value| (s + value, n + 1.0));
-    sum / count
 }
 
 /// The value that this share of the values do not exceed; zero if there are none.

@@ -2,21 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rand::seq::IndexedRandom;
 use soilflow_geostat::Transform;
-use soilflow_soil_model::{MIN_GROUPS, Skill};
+use soilflow_soil_model::Skill;
+use soilflow_soil_model::bootstrap::{MIN_R2, Sums, is_above_zero, r_squared, sums, total};
 
 use crate::forecast::{Calibration, Outcome};
 use crate::{mean, seeded};
-
-/// A model that explains less is of no use, however sure that little is.
-const MIN_R2: f64 = 0.05;
-const RESAMPLES: usize = 2000;
-/// Resamples in which R² may fail to exceed zero: one in a hundred.
-const MAX_FAILURES: usize = RESAMPLES / 100;
-
-/// Over some samples: their number, and the sums of values, squared values and squared errors.
-type Sums = [f64; 4];
 
 /// `groups` has an entry for every sample. The target's name is left empty.
 pub(crate) fn skill(outcomes: &[Outcome], groups: &[usize], coverage: f64) -> Skill {
@@ -58,26 +49,11 @@ fn is_significant(outcomes: &[Outcome], groups: &[usize]) -> bool {
         let sums = by_group.entry(groups[outcome.sample]).or_default();
         *sums = total([*sums, term]);
     }
-    let (sums, mut rng) = (Vec::from_iter(by_group.into_values()), seeded());
-    let mut resample = || total(sums.iter().filter_map(|_| sums.choose(&mut rng).copied()));
-    sums.len() >= MIN_GROUPS
-        && (0..RESAMPLES).filter(|_| r_squared(resample()) <= 0.0).count() <= MAX_FAILURES
+    is_above_zero(&Vec::from_iter(by_group.into_values()), seeded())
 }
 
 /// From pairs of observed and predicted.
 fn terms(pairs: Vec<(f64, f64)>) -> impl Iterator<Item = Sums> {
     let level = pairs.first().map_or(0.0, |pair| pair.0);
-    pairs.into_iter().map(move |(observed, predicted)| {
-        [1.0, observed - level, (observed - level).powi(2), (observed - predicted).powi(2)]
-    })
-}
-
-fn total(terms: impl IntoIterator<Item = Sums>) -> Sums {
-    terms.into_iter().fold([0.0; 4], |sums, term| std::array::from_fn(|i| sums[i] + term[i]))
-}
-
-/// Zero where the values do not vary.
-fn r_squared([count, sum, squares, errors]: Sums) -> f64 {
-    let variation = squares - sum * sum / count;
-    if variation > 0.0 { 1.0 - errors / variation } else { 0.0 }
+    pairs.into_iter().map(move |(observed, predicted)| sums(observed, predicted, level))
 }

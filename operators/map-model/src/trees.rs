@@ -4,17 +4,9 @@
 //! walking down each tree, but it has no branches, and a vector does it for many pixels at once.
 
 use multiversion::multiversion;
-use serde::Deserialize;
-use soilflow_soil_model::learners::Forest;
+use soilflow_soil_model::learners::{Forest, Node};
 
 use crate::lanes::{LANES, Lanes};
-
-/// A node, as a [`Forest`] is stored. A tree's root is its first.
-#[derive(Clone, Copy, Deserialize)]
-enum Node {
-    Leaf(f32),
-    Split { feature: u32, threshold: f32, below: u32, rest: u32 },
-}
 
 /// The value of a subtree: a row of the stack plus a number. Row 0 is all zeros.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,13 +36,10 @@ pub(crate) struct Trees {
 impl Trees {
     /// For the forest's first target.
     pub fn of(forest: &Forest) -> Trees {
-        let stored = postcard::to_stdvec(forest).expect("a forest has no unsized sequences");
-        let targets: Vec<Vec<Vec<Node>>> =
-            postcard::from_bytes(&stored).expect("the stored form of a forest does not change");
         let mut flat = Trees { trees: Vec::new(), rows: 0, level: 0.0, count: 0.0 };
-        for nodes in targets.iter().take(1).flatten() {
+        for nodes in forest.trees(0) {
             let mut steps = Vec::new();
-            flat.level += f64::from(flatten(nodes, 0, 1, &mut steps).plus);
+            flat.level += f64::from(flatten(&nodes, 0, 1, &mut steps).plus);
             flat.count += 1.0;
             flat.rows = steps.iter().map(|step| step.row as usize + 1).fold(flat.rows, usize::max);
             flat.trees.extend((!steps.is_empty()).then_some(steps));

@@ -4,6 +4,7 @@
 //! repeats all of that without each fold in turn to measure skill and intervals. [`evaluate`]
 //! cross-validates `train` itself. `docs/soil-model.md` has the method and its accuracy.
 
+pub mod bootstrap;
 mod components;
 mod domain;
 mod embedding;

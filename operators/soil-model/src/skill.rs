@@ -1,19 +1,14 @@
 //! How well a model did on rows that it had not seen.
 
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use soilflow_records::Target;
 
+use crate::SEED;
+use crate::bootstrap::{MIN_R2, is_above_zero, r_squared, sums, total};
 use crate::learners::mean;
 use crate::split::{Row, gather};
-use crate::{MIN_GROUPS, SEED};
-
-/// A model that explains less is of no use, however sure that little is.
-const MIN_R2: f64 = 0.05;
-const RESAMPLES: usize = 2000;
-/// Resamples in which R² may fail to exceed zero: one in a hundred.
-const MAX_FAILURES: usize = RESAMPLES / 100;
 
 /// A model's held-out accuracy for one target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,25 +67,11 @@ impl Outcome {
 impl Skill {
     pub(crate) fn of(target: &str, outcomes: &[Outcome], coverage: f64) -> Skill {
         let centre = mean(outcomes.iter().map(|outcome| outcome.observed));
-        let sums = |block: Vec<usize>| {
-            let terms = block.iter().map(|&at| {
-                let Outcome { observed, predicted, .. } = outcomes[at];
-                let offset = observed - centre;
-                [1.0, offset, offset.powi(2), (observed - predicted).powi(2)]
-            });
-            total(terms)
-        };
-        let blocks: Vec<Sums> = gather(outcomes.iter().map(|outcome| outcome.row.block))
-            .into_iter()
-            .map(sums)
-            .collect();
+        let of_row = |at: usize| sums(outcomes[at].observed, outcomes[at].predicted, centre);
+        let blocks = gather(outcomes.iter().map(|outcome| outcome.row.block)).into_iter();
+        let blocks: Vec<_> = blocks.map(|rows| total(rows.into_iter().map(of_row))).collect();
         let r2 = r_squared(total(blocks.iter().copied()));
-        let mut rng = ChaCha8Rng::seed_from_u64(SEED);
-        let mut resample =
-            || total(blocks.iter().map(|_| blocks[rng.random_range(0..blocks.len())]));
-        let validated = r2 >= MIN_R2
-            && blocks.len() >= MIN_GROUPS
-            && (0..RESAMPLES).filter(|_| r_squared(resample()) <= 0.0).count() <= MAX_FAILURES;
+        let validated = r2 >= MIN_R2 && is_above_zero(&blocks, ChaCha8Rng::seed_from_u64(SEED));
         Skill {
             target: target.to_owned(),
             rows: outcomes.len(),
@@ -102,17 +83,4 @@ impl Skill {
             validated,
         }
     }
-}
-
-/// Over some rows: their number, and the sums of values, squared values and squared errors.
-type Sums = [f64; 4];
-
-fn total(terms: impl Iterator<Item = Sums>) -> Sums {
-    terms.fold([0.0; 4], |sums, term| std::array::from_fn(|i| sums[i] + term[i]))
-}
-
-/// Zero where the values do not vary.
-fn r_squared([rows, sum, squares, errors]: Sums) -> f64 {
-    let variation = squares - sum * sum / rows;
-    if variation > 0.0 { 1.0 - errors / variation } else { 0.0 }
 }

@@ -49,6 +49,11 @@ pub struct ForestSettings {
 pub struct Forest(Vec<Vec<Tree>>);
 
 impl Forest {
+    /// The trees of one target.
+    pub fn trees(&self, target: usize) -> impl Iterator<Item = Vec<Node>> {
+        self.0.get(target).into_iter().flatten().cloned().map(Vec::from)
+    }
+
     /// Grows each tree on a bootstrap sample of the blocks, and predicts each row out of bag.
     pub fn fit(table: Table, settings: ForestSettings) -> (Forest, HeldOut) {
         let (columns, blocks) = (bin(table.features), gather(table.blocks));

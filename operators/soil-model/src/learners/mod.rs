@@ -13,6 +13,7 @@ pub use forest::{Forest, ForestSettings, Splits};
 pub use kernel_ridge::{Kernel, KernelRidge};
 pub use knn::Knn;
 pub use plsr::Plsr;
+pub use tree::Node;
 
 pub(crate) use knn::Search;
 
@@ -71,7 +72,8 @@ impl<'a> Table<'a> {
 /// Per target and row: the prediction made without that row's block, where there is one.
 pub type HeldOut = Vec<Vec<Option<f64>>>;
 
-pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+/// NaN if there are no values.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(s, n), value| (s + value, n + 1.0));
     sum / count
 }

@@ -8,9 +8,20 @@ const ABREAST: usize = 8;
 
 /// A tree is built and stored as a list of these, with the root first.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) enum Node {
+pub enum Node {
+    /// A prediction.
     Leaf(f32),
-    Split { feature: u32, threshold: f32, below: u32, rest: u32 },
+    /// A choice between two later nodes.
+    Split {
+        /// What is compared.
+        feature: u32,
+        /// With what.
+        threshold: f32,
+        /// The place of the next node, if the feature is less.
+        below: u32,
+        /// And if not.
+        rest: u32,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

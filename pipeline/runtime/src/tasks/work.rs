@@ -234,9 +234,10 @@ impl Workshop<'_> {
         if let Err(cause) = model.covers(&scene.bands) {
             return Ok(Outcome::NotApplied(cause.to_string()));
         }
-        let estimate =
-            |blob: &Digest| Ok((*blob, model.predict(&scene.bands, &self.features(*blob)?)?));
-        let estimates = features.iter().map(estimate).collect::<Result<_>>()?;
+        let patches: Vec<_> =
+            features.iter().map(|blob| self.features(*blob)).collect::<Result<_>>()?;
+        let estimates =
+            features.iter().copied().zip(model.predict_all(&scene.bands, &patches)?).collect();
         Ok(Outcome::Predicted(Predicted { model: described.clone(), estimates }))
     }
 }
