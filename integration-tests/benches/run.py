@@ -8,22 +8,22 @@ import sys
 
 from harness import RUNS, Result
 
-BENCHMARKS = [
-    "captures",
-    "radio_kernel",
-    "vnir",
-    "lead_map",
-    "patches",
-    "ageing",
-    "late",
-    "latency",
-    "queries",
-    "scene",
-    "kriging",
-    "library",
-    "zones",
-    "photos",
-]
+# Each name with its module.
+BENCHMARKS = {
+    "captures": "captures",
+    "radio": "radio_kernel",
+    "vnir": "vnir",
+    "scene": "lead_map",
+    "patches": "patches",
+    "years": "ageing",
+    "late": "late",
+    "latency": "latency",
+    "queries": "queries",
+    "kriging": "kriging",
+    "library": "library",
+    "zones": "zones",
+    "photos": "photos",
+}
 
 
 def line(result: Result) -> str:
@@ -37,7 +37,7 @@ def main(names: list[str]) -> int:
     missed = []
     for name in names or BENCHMARKS:
         print(f"\n{name}, as the median of {RUNS}", flush=True)
-        for result in importlib.import_module(name).run():
+        for result in importlib.import_module(BENCHMARKS[name]).run():
             print(f"  {line(result)}", flush=True)
             missed += [] if result.is_met else [result.work]
     if missed:
