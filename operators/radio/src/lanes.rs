@@ -16,10 +16,10 @@ macro_rules! vectorised {
             #[cfg(target_arch = "x86_64")]
             if let Some(avx2) = pulp::x86::V3::try_new() {
                 let $isa = avx2;
-                break 'chosen avx2.vectorize(
+                break 'chosen avx2.vectorize($crate::lanes::once(
                     #[inline(always)]
                     || $body,
-                );
+                ));
             }
             let $isa = pulp::Scalar256b;
             break 'chosen $body;
@@ -27,6 +27,14 @@ macro_rules! vectorised {
     };
 }
 pub(crate) use vectorised;
+
+/// Makes a closure `FnOnce` alone. Any other is called through a shim that the compiler may leave
+/// out of line, where each instruction becomes a call and the receiver five times slower.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(closure: F) -> F {
+    closure
+}
 
 /// An instruction set with 256-bit vectors.
 pub(crate) trait Isa: Simd {
