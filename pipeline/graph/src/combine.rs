@@ -58,8 +58,11 @@ where
     values(group(by_key, |_, claims| winner(claims.iter().copied()).cloned()))
 }
 
-/// What [`by_round`] puts out: results with their round, and a collection.
-pub type ByRound<'s, R, D> = (Stream<'s, u64, Vec<(R, u64)>>, Collection<'s, D>);
+/// Records that are never taken back, each with its round.
+pub type Rounds<'s, R> = Stream<'s, u64, Vec<(R, u64)>>;
+
+/// What [`by_round`] puts out.
+pub type ByRound<'s, R, D> = (Rounds<'s, R>, Collection<'s, D>);
 
 /// Gives `logic` all that a round brings to this worker, once the round is complete there.
 ///

@@ -30,6 +30,7 @@ pub type Collection<'scope, D> = VecCollection<'scope, u64, D, isize>;
 
 record! {
     /// What the graph derives.
+    #[expect(clippy::large_enum_variant, reason = "most are rows")]
     pub enum Output {
         /// A row of a table.
         Row(Row),

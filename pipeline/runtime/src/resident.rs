@@ -228,6 +228,7 @@ impl Resident {
         })))
     }
 
+    #[expect(clippy::mutable_key_type, reason = "a model is compared by its hash, not its cache")]
     fn give(&mut self, updates: &mut Updates) {
         let config = self.config();
         let inputs: BTreeSet<Input> = [

@@ -1,6 +1,6 @@
 //! A dashboard on loopback, with a stand-in for the pipeline.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -136,10 +136,10 @@ impl Server {
         let changes = Changes {
             removed: T::batch(&[]),
             added: T::batch(&Vec::from_iter(&rows)),
-            whole_days: &BTreeSet::new(),
+            replaced: &BTreeMap::new(),
             whole_resident: false,
         };
-        sink.commit(sink.stage(&changes).unwrap(), 0).unwrap();
+        sink.commit(sink.stage(&changes, []).unwrap(), 0).unwrap();
         self.commits.send_modify(|commit| *commit += 1);
     }
 

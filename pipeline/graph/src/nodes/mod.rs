@@ -18,7 +18,6 @@ use soilflow_history::{
     Witness,
 };
 use soilflow_records::{NodeId, record};
-use timely::dataflow::Stream;
 use timely::dataflow::operators::vec::{Broadcast, Map};
 use timely::dataflow::operators::{Concat, Exchange};
 
@@ -27,10 +26,10 @@ pub(crate) use setup::setups;
 pub(crate) use soils::soils;
 
 use crate::Collection;
-use crate::combine::{ByRound, by_round, group, values};
+use crate::combine::{ByRound, Rounds, by_round, group, values};
 
 /// What each round does to the rows and states of open days.
-pub type Revisions<'s> = Stream<'s, u64, Vec<((NodeId, Revision), u64)>>;
+pub type Revisions<'s> = Rounds<'s, (NodeId, Revision)>;
 
 record! {
     enum ToEstimator {
@@ -87,7 +86,7 @@ pub(crate) fn recalibrate<'s>(
 }
 
 pub(crate) fn watch<'s>(
-    estimates: Stream<'s, u64, Vec<((NodeId, Estimates), u64)>>,
+    estimates: Rounds<'s, (NodeId, Estimates)>,
     recalibrations: Collection<'s, Recalibrations>,
 ) -> ByRound<'s, (NodeId, Revision), Finding> {
     let everywhere = recalibrations.inner.broadcast().as_collection();
