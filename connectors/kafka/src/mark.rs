@@ -1,7 +1,6 @@
 //! What tells a message from another at its offset.
 
 use rdkafka::Message;
-use serde::{Serialize, Serializer};
 use soilflow_records::Digest;
 
 /// How many bytes of a value count, from each end.
@@ -33,8 +32,8 @@ impl Marked {
     }
 
     pub fn mark(&self) -> Digest {
-        let key = self.has_key.then_some(Bytes(&self.key));
-        Digest::of(&(key, self.length, Bytes(&self.start), Bytes(&self.end), self.timestamp_ms))
+        let key = self.has_key.then_some(&self.key);
+        Digest::of(&(key, self.length, &self.start, &self.end, self.timestamp_ms))
     }
 }
 
@@ -42,15 +41,6 @@ pub(crate) fn mark(message: &impl Message) -> Digest {
     let mut marked = Marked::default();
     marked.keep(message);
     marked.mark()
-}
-
-/// Hashes as a slice does, but in one piece and not byte by byte.
-struct Bytes<'a>(&'a [u8]);
-
-impl Serialize for Bytes<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Day, Estimate, NODE_PROPERTIES, NodeId, Phases, Time, unit_of};
 use soilflow_tables::{ESTIMATED, Latest, MEASURED, NodeEstimate, PhasesRow, Reading, Table};
-use soilflow_watch::{Flags, Site, Value};
+use soilflow_watch::{Flags, Site, Value, set_name};
 
 use crate::estimate::Estimated;
 use crate::recalibrate::model_id;
@@ -133,8 +133,8 @@ impl DayRows {
             let moisture = reading.moisture.as_ref();
             let interval = moisture.and_then(|moisture| moisture.interval);
             let stay = Stay::at(&self.frame.stays, reading.time);
-            rename(&mut field_id, stay.and_then(|stay| stay.field_id.as_deref()));
-            rename(&mut method, moisture.map(|moisture| &*moisture.method));
+            set_name(&mut field_id, stay.and_then(|stay| stay.field_id.as_deref()));
+            set_name(&mut method, moisture.map(|moisture| &*moisture.method));
             if std::mem::replace(&mut written, flags) != flags {
                 text = flags.text().into_owned();
             }
@@ -183,12 +183,6 @@ impl DayRows {
                 push(row);
             }
         }
-    }
-}
-
-fn rename(kept: &mut Option<Arc<str>>, name: Option<&str>) {
-    if kept.as_deref() != name {
-        *kept = name.map(Arc::from);
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use soilflow_records::{Limit, NodeId, Real, Time, real};
 use soilflow_settings::{NodeRule, Trigger};
-use soilflow_tables::{Alert, Forecast, LimitRow};
+use soilflow_tables::{Alert, ESTIMATED, Forecast, LimitRow, MEASURED};
 
 use crate::drydown::Outlook;
 use crate::episode::Episode;
@@ -63,7 +63,7 @@ impl Context<'_> {
             value: fired.value,
             direction: Alert::direction(episode.limit),
             threshold: episode.limit.value(),
-            basis: if fired.interval.is_some() { "estimated" } else { "measured" }.into(),
+            basis: if fired.interval.is_some() { ESTIMATED } else { MEASURED }.into(),
             sample_id: None,
             probability: None,
             area_ha: None,

@@ -17,7 +17,7 @@ pub use context::Context;
 pub use drydown::OPEN_ENDED_HOURS;
 pub use field::{LabEpisode, ONE_ROUND, chance_of_crossing, lab_episodes, limit_for};
 pub use flags::{Flag, Flags};
-pub use reading::{Observed, Reading, Site, Value, Verdict};
+pub use reading::{Observed, Reading, Site, Value, Verdict, set_name};
 pub use sensor::is_freezing;
 pub use soil::{Soil, texture_class};
 pub use watch::Watch;

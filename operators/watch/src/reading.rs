@@ -52,7 +52,7 @@ impl Value {
 }
 
 /// Allocates only for a name that has changed.
-fn set_name(kept: &mut Option<Arc<str>>, name: Option<&str>) {
+pub fn set_name(kept: &mut Option<Arc<str>>, name: Option<&str>) {
     if kept.as_deref() != name {
         *kept = name.map(Arc::from);
     }
