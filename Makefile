@@ -1,6 +1,6 @@
 # Each target first installs the system packages that it needs, or names them.
 
-.PHONY: demo install test soak stored-farm lint bench setup
+.PHONY: demo install package test test-package soak stored-farm lint bench setup
 
 demo: setup
 	cargo run --locked -- demo
@@ -8,15 +8,26 @@ demo: setup
 install: setup
 	cargo install --locked --path jobs
 
+package: setup
+	cargo build --release --locked
+	scripts/package
+
 test:
-	@scripts/setup gdal-bin postgresql-client
+	@scripts/setup gdal-bin postgresql-client openssl
 	scripts/test
 
-soak: setup
+# Needs root. It builds soilflow as the README says, and installs it on a clean Debian 12.
+test-package:
+	@scripts/setup debootstrap systemd-container curl
+	integration-tests/package/run
+
+soak:
+	@scripts/setup mosquitto openssl
 	SOILFLOW_SOAK=1 SOILFLOW_TEST_NISSHI="$$(scripts/server nisshi)" \
 		cargo test --locked --workspace --test faults -- --include-ignored --nocapture --skip machines:: $(ONLY)
+	SOILFLOW_SOAK=1 cargo test --locked --workspace --test end_to_end -- --include-ignored --nocapture mqtt::kills
 
-# For a new storage format: make stored-farm AS=format-2
+# For a new storage format: make stored-farm AS=format-N
 stored-farm: setup
 	SOILFLOW_STORE_AS=$(or $(AS),$(error Name its folder with AS=format-N)) \
 		cargo test --locked --workspace --test faults -- so_does_one_that_is_stored_now
@@ -28,9 +39,10 @@ lint: setup
 	scripts/python -m ruff format --check
 	git ls-files -z '*.py' | xargs -0 -n1 scripts/python -m mypy
 
+# The binary is built as `make install` builds it.
 bench: setup
-	cargo build --release --locked --workspace --bin soilflow \
-		--example radio_speed --example patches --example map_model_json
+	cargo build --release --locked
+	cargo build --release --locked --workspace --example radio_speed --example patches --example map_model_json
 	scripts/python integration-tests/benches/run.py $(ONLY)
 
 setup:

@@ -1,6 +1,7 @@
 """librdkafka's mock cluster as the benchmarks' broker, and the most that it can deliver."""
 
 import ctypes
+import os
 import socket
 import struct
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import confluent_kafka as kafka  # type: ignore[import-untyped]
+from harness import KEEP_BUFFERS
 
 # The mock cluster silently drops a partition's oldest messages beyond this.
 PARTITION_BYTES = 5 * 2**20
@@ -38,7 +40,8 @@ class Message:
 def broker(topics: dict[str, int]) -> Iterator[str]:
     """Runs a broker on loopback, with so many partitions of each topic. Yields its address."""
     command = [sys.executable, __file__, *(f"{name}={count}" for name, count in topics.items())]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    pipe, env = subprocess.PIPE, os.environ | KEEP_BUFFERS
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env) as child:
         address = child.stdout.readline().decode().strip() if child.stdout else ""
         if not address:
             raise RuntimeError("the mock cluster did not start")

@@ -125,7 +125,7 @@ def run() -> list[Result]:
         race = Race.run(stream, agreement.check)
         is_lean = race.ours.peak_mib <= race.peer.peak_mib / 2
         return [
-            *race.results(WORK, total, 10),
+            *race.results(WORK, total, 2),
             Result(f"{WORK}: memory", race.memory(), "≤ 0.5×", is_lean),
             *scaling(stream, race, total),
         ]

@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parents[2]
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
 SOILFLOW = Path(os.environ.get("SOILFLOW_TEST_BINARY", RELEASE / "soilflow"))
 RUNS = int(os.environ.get("RUNS", "5"))
+# Otherwise glibc gives each batch's buffers back to the kernel, which has to clear them again.
+KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 Command = Sequence[str | Path]
 

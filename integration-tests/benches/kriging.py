@@ -6,6 +6,7 @@ from harness import RUNS, Result, median, scratch
 
 SAMPLES = 10_000
 MOST_SECONDS = 60
+MOST_MIB = 1024
 
 
 def run() -> list[Result]:
@@ -18,7 +19,8 @@ def run() -> list[Result]:
             farm = land.new_farm(folder / "farm")
             land.send_sheet(farm, columns, rows, lead)
             costs.append(farm.run("run", "--once"))
-            found = farm.count("maps"), farm.count("field_estimates WHERE validated")
+            complete = "validated AND area_over_limit_high_ha IS NOT NULL"
+            found = farm.count("maps"), farm.count(f"field_estimates WHERE {complete}")
             if found != (5, land.FIELDS):
                 raise RuntimeError(f"there are {found[0]} layers and {found[1]} field estimates")
     cost = median(costs)
@@ -26,7 +28,7 @@ def run() -> list[Result]:
         Result(
             f"{SAMPLES:,} samples kriged, from lab sheet to maps",
             f"{cost.seconds:.1f} s, {cost.peak_mib:.0f} MiB",
-            f"< {MOST_SECONDS} s",
-            cost.seconds < MOST_SECONDS,
+            f"< {MOST_SECONDS} s, < 1 GiB",
+            cost.seconds < MOST_SECONDS and cost.peak_mib < MOST_MIB,
         )
     ]

@@ -7,6 +7,7 @@ Taking the scene in, and the first map with its fitting, are timed for soilflow 
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -105,7 +106,10 @@ def run() -> list[Result]:
         for limit in range(121, 121 + RUNS):
             farm.write("farm.toml", land.settings(limit))
             own.append(farm.run("run", "--once"))
-            require("Tasks: 1 maps drawn\n" in own[-1].printed, own[-1].printed)
+            is_only_drawn = re.search(
+                r"Tasks: (\d+ alerts stored, )?1 maps drawn\n", own[-1].printed
+            )
+            require(bool(is_only_drawn), own[-1].printed)
             cost = measure([sys.executable, PEER, *inputs, str(limit), folder / "peer"])
             seconds = float(cost.printed.split()[-1])
             others.append(Cost(seconds, cost.cpu_seconds, cost.peak_mib, cost.printed))

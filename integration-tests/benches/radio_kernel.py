@@ -11,7 +11,9 @@ from typing import Any
 
 from harness import RELEASE, RUNS, Result, measure
 
-MOST_PASSES = 6.0
+MOST_PASSES = 5.0
+# The link of the stream benchmark, and the one with the fewest samples for its fit.
+JUDGED = ("SF9", "SF7")
 # A phase may be this many of its reported standard errors from the one that was sent.
 MOST_SIGMAS = 6.0
 MOST_SIGMA_RAD = 0.25
@@ -40,16 +42,16 @@ def check_permittivities(nodes: list[Json]) -> None:
         raise RuntimeError(f"{len(errors)} of {len(pairs)} permittivities were found, some wrong")
 
 
-def kernel(runs: list[Json], is_judged: bool) -> Result:
+def kernel(runs: list[Json]) -> Result:
     """The median over the captures, and then over the runs."""
     own, fft = (
         statistics.median(statistics.median(run[side]) for run in runs)
         for side in ("measure_us", "fft_us")
     )
     figure = f"{own:.1f} µs against {fft:.1f} µs: {own / fft:.1f} FFT passes"
-    if not is_judged:
-        return Result(f"… with {runs[0]['name']}", figure)
     work = f"The radio kernel ({runs[0]['name']})"
+    if not runs[0]["name"].startswith(JUDGED):
+        return Result(work, figure)
     return Result(work, figure, f"≤ {MOST_PASSES:g} passes", own / fft <= MOST_PASSES)
 
 
@@ -71,7 +73,7 @@ def run() -> list[Result]:
     )
     packets = len(runs[0]["nodes"][0]["true"])
     return [
-        *(kernel(list(link), is_judged=number == 0) for number, link in enumerate(links)),
+        *(kernel(list(link)) for link in links),
         Result(f"Orientation, over a node's first {packets} packets", f"{orient:.1f} µs a packet"),
         Result("Choosing a permittivity", f"{choose:.2f} µs a packet"),
     ]

@@ -19,10 +19,14 @@ BENCHMARKS = {
     "late": "late",
     "latency": "latency",
     "queries": "queries",
+    "footprint": "footprint",
     "kriging": "kriging",
     "library": "library",
     "zones": "zones",
     "photos": "photos",
+    "scaling": "scaling",
+    "water": "water",
+    "rates": "rates",
 }
 
 

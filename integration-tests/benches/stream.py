@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from broker import Partition, ceiling_seconds
-from harness import ROOT, RUNS, Cost, Farm, Result, measure, median
+from harness import KEEP_BUFFERS, ROOT, RUNS, Cost, Farm, Result, measure, median
 
 CORES = sorted(os.sched_getaffinity(0))
 PEER = Path(__file__).parent / "peers" / "stream" / "main.py"
-# Otherwise glibc gives each batch's buffers back to the kernel, which has to clear them again.
-PEER_ENV = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 ENGINES = {"bytewax": "Bytewax", "quix": "Quix Streams"}
 RULE = {"name": "dry", "below": 0.2, "clear_at": 0.23, "hold_seconds": 3600}
 SETTINGS = """
@@ -60,7 +58,7 @@ class Stream:
             "counts": [(*partition, count) for partition, count in self.counts.items()],
         }
         settings.write_text(json.dumps(given))
-        cost = measure([sys.executable, PEER, engine, settings, tables], PEER_ENV)
+        cost = measure([sys.executable, PEER, engine, settings, tables], KEEP_BUFFERS)
         return replace(cost, seconds=float(cost.printed.split()[-1]))
 
 

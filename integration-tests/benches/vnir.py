@@ -26,4 +26,4 @@ def run() -> list[Result]:
     with broker({"soil.vnir": partitions}) as address, scratch() as folder:
         stream = Stream(address, preload(address, messages), season.nodes, folder)
         race = Race.run(stream, agreement.check)
-    return [*race.results(WORK, rows, 5), Result(f"{WORK}: memory", race.memory())]
+    return [*race.results(WORK, rows, 2), Result(f"{WORK}: memory", race.memory())]

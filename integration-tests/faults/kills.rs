@@ -103,9 +103,9 @@ fn live_and_die(farm: &Farm, is_live: bool, random: &mut impl Rng) -> bool {
 /// Returns how many different notices the receiver has had.
 fn check_notices(farm: &Farm, receiver: &Receiver) -> usize {
     let (mut ids, mut firing) = (BTreeSet::new(), BTreeMap::new());
-    for body in receiver.bodies() {
-        let id = body["commonAnnotations"]["notice_id"].as_str().unwrap().to_string();
-        let label = |name: &str| body["commonLabels"][name].as_str().unwrap();
+    for body in receiver.alerts() {
+        let id = body["annotations"]["notice_id"].as_str().unwrap().to_string();
+        let label = |name: &str| body["labels"][name].as_str().unwrap();
         let (watched, is_firing) =
             (format!("{},{}", label("alertname"), label("subject")), body["status"] == "firing");
         if ids.insert(id) {

@@ -92,13 +92,25 @@ fn check(stored: &Path) {
         held.entry(row.split(',').next().unwrap().into()).or_default().push(row.into());
     }
     assert_eq!(held.len(), INPUTS.len());
+    // Format 1 kept no columns, and its scenes have too few bands to tell residue from soil. That
+    // farm has no weather and no recommendation.
+    let without_rows: &[&str] = match stored.ends_with("format-1") {
+        true => &[
+            "field_changes",
+            "input_columns",
+            "maps",
+            "rate_totals",
+            "rates",
+            "water_balance",
+            "weather",
+        ],
+        false => &["field_changes"],
+    };
     let (held, farm) = (Tables(held), unpacked(stored));
     for command in [&rig::ONCE[..], &["rebuild"]] {
         Process::start(soilflow(&farm, command)).succeeds();
         inputs(&farm).assert_are(&held, &format!("{} after {command:?}", stored.display()));
-        let tables = Tables::of(&farm).0;
-        let empty: Vec<_> = tables.iter().filter(|(_, rows)| rows.is_empty()).collect();
-        assert!(empty.is_empty(), "{empty:?} after {command:?}");
+        assert_eq!(Tables::of(&farm).empty(), without_rows, "after {command:?}");
     }
 
     let (oldest, new) = (hour(-96), hour(71));

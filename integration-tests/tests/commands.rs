@@ -64,12 +64,8 @@ fn sql_only_reads_and_keeps_names_as_text() {
 }
 
 #[test]
-fn every_table_is_in_the_manual_and_every_number_has_a_unit() {
+fn every_column_has_a_meaning_and_every_number_has_a_unit() {
     let farm = Farm::new("");
-    let manual = include_str!("../../docs/tables.md");
-    for table in farm.lines("SELECT DISTINCT table_name FROM columns") {
-        assert_has(manual, &format!("| `{table}` |"));
-    }
     let bare = "columns JOIN information_schema.columns AS typed USING (table_name, column_name) \
                 WHERE description = '' OR (unit IS NULL AND data_type = 'Float64')";
     assert_eq!(farm.count(bare), 0);

@@ -1,8 +1,8 @@
-//! Alerts about fields, from lab results and scene models.
+//! Alerts about fields, from lab results, maps and scene models.
 
 use serde_json::json;
 
-use crate::support::hot_spot::{collection, open_alerts, place, rectangle};
+use crate::support::hot_spot::{self, collection, open_alerts, place, rectangle};
 use crate::support::{Farm, assert_has, land};
 
 #[test]
@@ -12,12 +12,12 @@ fn one_lab_result_alerts_under_the_rule_that_init_writes_until_its_spot_is_found
     farm.write("fields.geojson", land::fields(2));
     let [(west, lat), (east, _)] = [land::centre(0), land::centre(1)];
     let rows = format!(
-        "hot,2025-04-01,{west},{lat},121\nfine,2025-04-01,{east},{lat},120\nverge,2025-04-01,14,50,500\n"
+        "hot,2025-04-01,{west},{lat},121\nfine,2025-04-01,{east},{lat},70\nverge,2025-04-01,14,50,500\n"
     );
     farm.write("inbox/samples/2025.csv", format!("sample_id,date,lon,lat,Pb\n{rows}"));
     assert_has(
         &farm.run(),
-        "f00: pb 121 mg/kg (measured), above 120 since 2025-04-01T00:00:00Z, in sample hot",
+        "f00: pb 121 mg/kg (measured), above 70 since 2025-04-01T00:00:00Z, in sample hot",
     );
     assert_eq!(
         (open_alerts(&farm), farm.count("maps")),
@@ -94,4 +94,76 @@ fn a_rule_on_a_nutrient_alerts_on_a_scenes_estimate_of_a_field_without_samples()
             && found.len() <= clear_cut.len() + 1,
         "{found:?}"
     );
+}
+
+#[test]
+fn a_samples_own_ph_sets_its_limit_and_one_with_none_is_judged_strictly_with_a_problem() {
+    let farm = Farm::unmade();
+    farm.ok(&["init", farm.root().to_str().unwrap()]);
+    farm.run();
+    assert_eq!(farm.problems(), "");
+
+    let header = "sample_id,lon,lat,pH,Pb (mg/kg)";
+    let rows = "acid,14.0,50,5.9,105\nneutral,14.1,50,7.0,105\nbare,14.2,50,,105\nlow,14.3,50,,20";
+    farm.write("inbox/samples/lab.csv", format!("{header}\n{rows}\n"));
+    farm.run();
+    let alerts = || farm.lines("SELECT subject, threshold FROM alerts ORDER BY 1");
+    assert_eq!(alerts(), ["acid,90.0", "bare,70.0"]);
+    assert_has(&farm.problems(), "no sample gives the pH of sample bare. ");
+
+    farm.write("inbox/samples/ph.csv", "sample_id,lon,lat,pH\nbare,14.2,50,7.2\n");
+    farm.run();
+    assert_eq!((alerts(), farm.problems()), (vec!["acid,90.0".into()], String::new()));
+}
+
+#[test]
+fn a_rule_whose_limit_is_under_the_labs_detection_limit_is_a_problem() {
+    let farm = hot_spot::farm(hot_spot::RULE);
+    farm.write("inbox/samples/lab.csv", "sample_id,field_id,Pb (mg/kg)\n1,a1,<200\n2,a2,<50\n");
+    farm.run();
+    assert_has(&farm.problems(), "rule lead: it cannot fire for field a1: ");
+}
+
+#[test]
+fn a_maps_alert_outlasts_a_failed_task_and_a_lost_validation_but_not_a_retraction() {
+    let farm = hot_spot::farm(hot_spot::RULE);
+    let values = hot_spot::sampled().into_iter().map(hot_spot::lead);
+    farm.write("inbox/samples/lab.csv", hot_spot::sheet(values));
+    farm.run();
+    let b3 = || farm.lines("SELECT * FROM alerts WHERE subject = 'b3' AND basis = 'estimated'");
+    let open = b3();
+    assert_eq!(open.len(), 1);
+    let areas = "alerts a JOIN field_estimates e USING (field_id) WHERE a.area_ha = area_over_limit_ha \
+                 AND area_low_ha = area_over_limit_low_ha AND area_high_ha > area_ha AND subject = 'b3'";
+    assert_eq!(farm.count(areas), 1);
+    let outlasted = "its alert in field b3 rests on a map";
+
+    farm.write("farm.toml", format!("{}[maps]\ncell_m = 0.01\n", hot_spot::RULE));
+    farm.run();
+    assert_eq!((farm.count("maps"), b3()), (0, open.clone()));
+    assert_has(&farm.problems(), outlasted);
+
+    farm.write("farm.toml", hot_spot::RULE);
+    farm.run();
+    assert!(b3() == open && !farm.problems().contains(outlasted));
+
+    // Beside each of some samples, two whose values have nothing to do with the place.
+    let wild =
+        hot_spot::sampled().into_iter().filter(|at| at.0 < 780.0).enumerate().map(|(index, at)| {
+            let [a, b] = [1.0, 2.0].map(|metres| place((at.0 + metres, at.1)));
+            format!(
+                "a{index},2026-03-10,{},{},1\nb{index},2026-03-10,{},{},9000\n",
+                a.lon, a.lat, b.lon, b.lat
+            )
+        });
+    farm.write(
+        "inbox/samples/wild.csv",
+        format!("sample_id,date,lon,lat,Pb (mg/kg)\n{}", String::from_iter(wild)),
+    );
+    farm.run();
+    assert_eq!((farm.count("maps"), b3()), (0, open));
+    assert_has(&farm.problems(), outlasted);
+
+    farm.ok(&["retract", "file", "lab.csv"]);
+    assert!(b3().is_empty() && !farm.problems().contains(outlasted));
 }

@@ -1,5 +1,8 @@
 //! Files as loggers and people leave them in the inbox.
 
+mod losses;
+mod rejects;
+
 use std::io::Write;
 
 use crate::support::{DRY_RULE, Farm, PROBE_HEADER, assert_has, hour, wait_until};
@@ -80,6 +83,7 @@ fn rows_that_later_ones_show_to_be_percent_do_not_stay_as_fractions() {
         farm.lines("SELECT moisture FROM readings ORDER BY time"),
         ["0.005", "0.215", "0.24"]
     );
+    assert_eq!(farm.rejects(), "");
 }
 
 #[test]

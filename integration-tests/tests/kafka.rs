@@ -1,5 +1,7 @@
 //! Input from Kafka.
 
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
 use crate::support::{Broker, Farm, PROBE_HEADER, assert_has, hour, wait_until};
 
 fn rows(node: &str, hours: std::ops::Range<i64>) -> Vec<String> {
@@ -24,6 +26,20 @@ fn idle_partitions_hold_up_nothing_and_a_backlog_that_comes_late_ends_the_same()
     let fresh = Farm::new(&broker.settings());
     fresh.run();
     farm.assert_tables_are(&fresh.tables(), "against one run over all partitions");
+}
+
+#[test]
+fn each_message_is_read_once_however_many_workers_share_the_partitions() {
+    let broker = Broker::new(&["probes"]);
+    let farm = Farm::new(&broker.settings());
+    for (round, workers) in [(0, "3"), (1, "1"), (2, "2")] {
+        for (partition, node) in (0..).zip(["a", "b", "c"]) {
+            broker.send("probes", partition, node, &[], &rows(node, 2 * round..2 * round + 2));
+        }
+        let said = farm.ok(&["run", "--once", "--workers", workers]);
+        assert_has(&said, "Records taken in: 6 probes");
+    }
+    assert_eq!((farm.count("readings"), farm.rejects()), (18, "".into()));
 }
 
 #[test]
@@ -88,4 +104,141 @@ fn brokers_that_do_not_answer_fail_the_run_after_the_inbox_is_read_and_no_passwo
     assert!(
         !message.contains("hunter2") && farm.count("observations WHERE body LIKE '%hunter2%'") == 0
     );
+}
+
+fn wait_for_problem(farm: &Farm, parts: &[&str]) {
+    wait_until(&format!("a problem says {parts:?}"), || {
+        farm.problems().lines().any(|problem| parts.iter().all(|part| problem.contains(part)))
+    });
+}
+
+fn wait_for_health(farm: &Farm, readings: usize) {
+    wait_until("all is read and well", || {
+        farm.count("readings") == readings && farm.problems().is_empty()
+    });
+}
+
+#[test]
+fn a_user_with_no_right_on_any_group_reads() {
+    let broker = Broker::mock(1, &["probes"]);
+    broker.send("probes", 0, "a", &[], &rows("a", 0..5));
+    let denial = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+    broker.cluster().request_errors(RDKafkaApiKey::FindCoordinator, &[denial; 5000]);
+    let farm = Farm::new(&broker.settings());
+    assert_has(&farm.run(), "Records taken in: 5 probes");
+    let _live = farm.start(&["run"]);
+    broker.send("probes", 0, "a", &[], &rows("a", 5..8));
+    wait_for_health(&farm, 8);
+}
+
+#[test]
+fn a_topic_that_may_not_be_described_is_a_problem_until_it_may_and_costs_no_other() {
+    let broker = Broker::mock(1, &["probes", "samples"]);
+    let (farm, probes) = (Farm::new(&broker.settings()), broker.topic("probes"));
+    broker.send("probes", 0, "a", &[], &rows("a", 0..5));
+    broker.send("samples", 0, "", &[], &["sample_id,lon,lat,pH\na,15,52,6.5\n"]);
+    let set = |error| broker.cluster().topic_error(&probes, error).unwrap();
+    set(RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+    assert_has(
+        &farm.fails(&["run", "--once"]),
+        &format!("not authorized to read the topic {probes}"),
+    );
+    assert_eq!((farm.count("samples"), farm.count("readings")), (1, 0));
+    assert_has(&farm.problems(), "not authorized");
+
+    Farm::new(&format!("{}unused_topics = ['{probes}']", broker.settings())).run();
+
+    let _live = farm.start(&["run"]);
+    set(RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR);
+    wait_for_health(&farm, 5);
+    for (error, words, readings) in [
+        (RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "not authorized", 6),
+        (RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, "has had messages", 7),
+    ] {
+        set(error);
+        wait_for_problem(&farm, &[&probes, words]);
+        set(RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR);
+        broker.send("probes", 0, "a", &[], &rows("a", readings - 1..readings));
+        wait_for_health(&farm, readings as usize);
+    }
+}
+
+#[test]
+fn a_topic_that_may_be_described_but_not_read_is_a_problem() {
+    let broker = Broker::mock(1, &["probes"]);
+    broker.send("probes", 0, "a", &[], &rows("a", 0..5));
+    let denial = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    broker.cluster().request_errors(RDKafkaApiKey::Fetch, &[denial; 5000]);
+    let farm = Farm::new(&broker.settings());
+    let _live = farm.start(&["run"]);
+    wait_for_problem(&farm, &[&broker.topic("probes"), "not authorized"]);
+    broker.cluster().clear_request_errors(RDKafkaApiKey::Fetch);
+    wait_for_health(&farm, 5);
+}
+
+#[test]
+fn a_partition_with_no_leader_is_a_problem_and_holds_up_no_other() {
+    let broker = Broker::mock(2, &["probes"]);
+    let (farm, probes) = (Farm::new(&broker.settings()), broker.topic("probes"));
+    broker.send("probes", 0, "a", &[], &rows("a", 0..5));
+    broker.send("probes", 1, "b", &[], &rows("b", 0..3));
+    broker.cluster().partition_leader(&probes, 1, None).unwrap();
+    assert_has(&farm.fails(&["run", "--once"]), "no leader for partition 1 ");
+    assert_eq!(farm.count("readings"), 5);
+
+    let _live = farm.start(&["run"]);
+    broker.send("probes", 2, "c", &[], &rows("c", 0..2));
+    wait_until("another partition is read", || farm.count("readings") == 7);
+    assert_has(&farm.problems(), "no leader for partition 1 ");
+    broker.cluster().partition_leader(&probes, 1, Some(2)).unwrap();
+    wait_for_health(&farm, 10);
+}
+
+#[test]
+fn brokers_that_are_down_or_cannot_be_logged_in_to_are_a_problem_for_as_long_as_that_lasts() {
+    let broker = Broker::mock(1, &["probes"]);
+    broker.send("probes", 0, "a", &[], &rows("a", 0..5));
+    let farm = Farm::new(&broker.settings());
+    let _live = farm.start(&["run"]);
+    wait_for_health(&farm, 5);
+    broker.cluster().broker_down(1).unwrap();
+    wait_for_problem(&farm, &["no answer from the Kafka brokers", "connection refused"]);
+    // Each reader finds out by itself, and one may first miss only a partition's leader.
+    wait_until("the outage is one problem", || farm.count("problems") == 1);
+    broker.cluster().broker_up(1).unwrap();
+    wait_for_health(&farm, 5);
+
+    let login = "security.protocol = 'sasl_plaintext'\nsasl.mechanism = 'PLAIN'\n\
+                 sasl.username = 'farm'\nsasl.password = 'hunter2'";
+    for (more, cause) in
+        [(login, "authentication failed"), ("security.protocol = 'ssl'", "TLS failed")]
+    {
+        farm.write("farm.toml", broker.settings() + more);
+        wait_for_problem(&farm, &[cause]);
+        assert!(!farm.problems().contains("hunter2"));
+    }
+    farm.write("farm.toml", broker.settings());
+    wait_for_health(&farm, 5);
+}
+
+#[test]
+fn each_move_to_brokers_of_another_cluster_is_one_gap() {
+    let brokers = [Broker::mock(1, &[]), Broker::mock(1, &[])];
+    let farm = Farm::new("");
+    for (node, broker) in ["a", "b"].iter().zip(&brokers) {
+        broker.cluster().create_topic("soil.probes", 3, 1).unwrap();
+        let file = farm.script(&format!("{PROBE_HEADER}{node},{},0.3\n", hour(0)));
+        farm.write(
+            "farm.toml",
+            format!("[kafka]\nbrokers = '{}'", broker.cluster().bootstrap_servers()),
+        );
+        farm.ok(&["send", "probes", &file]);
+    }
+    for (at, gaps) in [(0, 0), (1, 1), (1, 1), (0, 2)] {
+        let address = brokers[at].cluster().bootstrap_servers();
+        farm.write("farm.toml", format!("[kafka]\nbrokers = '{address}'"));
+        farm.run();
+        assert_eq!(farm.count("rejects WHERE reason LIKE 'gap: %cluster id%'"), gaps);
+    }
+    assert_eq!((farm.count("readings"), farm.count("rejects")), (2, 2));
 }

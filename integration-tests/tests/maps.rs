@@ -75,9 +75,10 @@ fn samples_alone_make_a_map_and_a_corrected_value_redraws_it_and_withdraws_its_a
 
     farm.ok(&["export", "sampling-plan", "-n", "5", "--out", &farm.outside("plan")]);
     let plan = read_csv(Path::new(&farm.outside("plan.csv")));
-    let chance: f64 = plan[0]["probability"].parse().unwrap();
+    let best = plan.iter().find(|row| row["rank"] == "1").unwrap();
+    let chance: f64 = best["probability"].parse().unwrap();
     assert!(
-        plan.len() == 5 && (0.1..0.9).contains(&chance) && plan[0]["field_id"].starts_with('b'),
+        plan.len() == 5 && (0.1..0.9).contains(&chance) && best["field_id"].starts_with('b'),
         "{plan:?}"
     );
     assert_has(
@@ -140,10 +141,6 @@ fn with_shuffled_labels_no_map_is_published_and_only_lab_results_alert() {
     assert_has(
         &farm.lines("SELECT note FROM models WHERE kind = 'map' AND input = 'samples'")[0],
         "no map is published",
-    );
-    assert_has(
-        &farm.fails(&["export", "sampling-plan", "--out", &farm.outside("plan")]),
-        "needs a published map",
     );
 }
 

@@ -109,7 +109,10 @@ fn frost_is_flagged_and_raises_no_dry_alert() {
         farm.lines("SELECT flags, trusted FROM readings ORDER BY time"),
         [",true", "frozen,false"]
     );
-    assert_eq!(farm.lines("SELECT time FROM latest"), [hour(0)]);
+    assert_eq!(
+        farm.lines("SELECT property, time FROM latest ORDER BY 1"),
+        [format!("moisture,{}", hour(0)), format!("soil_temperature,{}", hour(1))]
+    );
     assert_eq!(
         farm.count("alerts")
             + farm.count(&format!("node_estimates WHERE validated AND time = '{}'", hour(1))),

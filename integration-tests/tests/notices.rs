@@ -1,5 +1,10 @@
 //! Who is told of an alert, when, and how often.
 
+mod acknowledging;
+mod clocks;
+mod delivery;
+mod news;
+
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -12,6 +17,8 @@ use crate::support::{
 
 const LEAD_RULE: &str =
     "[[alerts]]\nname = 'lead'\nproperty = 'pb'\nabove = 120\nseverity = 'critical'\n";
+
+const SILENT_RULE: &str = "[[alerts]]\nname = 'silent'\nsilent_for = '6h'\n";
 
 /// A farm whose node `a` lies in the field `f00`.
 fn farm(settings: &str) -> Farm {
@@ -29,6 +36,14 @@ fn read(farm: &Farm, node: &str, hours: i64, moisture: f64) {
         format!("{PROBE_HEADER}{node},{},{moisture}\n", hour(hours)),
     );
     run_at(farm, hours);
+}
+
+/// Writes rows of a node, an hour and a moisture into the inbox.
+fn deliver(farm: &Farm, name: &str, rows: &[(&str, i64, f64)]) {
+    let line =
+        |&(node, hours, value): &(&str, i64, f64)| format!("{node},{},{value}\n", hour(hours));
+    let rows: String = rows.iter().map(line).collect();
+    farm.write(&format!("inbox/probes/{name}.csv"), format!("{PROBE_HEADER}{rows}"));
 }
 
 fn run_at(farm: &Farm, hours: i64) {
@@ -77,17 +92,14 @@ fn an_alert_is_told_repeated_acknowledged_and_resolved() {
 #[test]
 fn history_pages_nobody_but_an_old_lead_result_does() {
     let (receiver, pager) = (Receiver::new(), Receiver::new());
-    let silent = "[[alerts]]\nname = 'silent'\nsilent_for = '6h'\n";
     let to = format!(
         "{}{}severity = 'critical'\n",
         receiver.settings("webhook"),
         pager.settings("slack")
     );
-    let farm = farm(&format!("{DRY_RULE}{LEAD_RULE}{silent}{to}"));
+    let farm = farm(&format!("{DRY_RULE}{LEAD_RULE}{SILENT_RULE}{to}"));
     let rows = [("old", 0, 0.1), ("a", 0, 0.1), ("a", 1, 0.3), ("a", 999, 0.1), ("a", 1000, 0.3)];
-    let rows: String =
-        rows.map(|(node, hours, value)| format!("{node},{},{value}\n", hour(hours))).concat();
-    farm.write("inbox/probes/history.csv", format!("{PROBE_HEADER}{rows}"));
+    deliver(&farm, "history", &rows);
     farm.write(
         "inbox/samples/lab.csv",
         "sample_id,field_id,date,Pb (mg/kg)\n<!channel>,f01,2011-03-01,300\n",
@@ -155,12 +167,9 @@ fn an_invalid_edit_delays_notices_and_a_test_names_the_destination_that_fails() 
     let farm = farm(&settings);
     run_at(&farm, 0);
     farm.write("farm.toml", "notify = 'https://example.org/s3cret'");
-    read(&farm, "a", 0, 0.1);
-    assert!(
-        farm.rejects().contains("line 1") && !farm.rejects().contains("s3cret"),
-        "{}",
-        farm.rejects()
-    );
+    deliver(&farm, "dry", &[("a", 0, 0.1)]);
+    let refusal = farm.fails(&["run", "--once", "--now", &hour(0)]);
+    assert!(refusal.contains("line 1") && !refusal.contains("s3cret"), "{refusal}");
     farm.write("farm.toml", &settings);
     run_at(&farm, 1);
     assert_eq!(receiver.heard(), ["firing dry a"]);

@@ -194,10 +194,15 @@ fn cook_farm_loads_with_its_stations_in_their_field() {
     let expected: Vec<_> =
         expected.iter().map(|(depth, count)| format!("{depth}.0,{count}")).collect();
     assert_eq!(
-        farm.lines("SELECT depth_cm, count(*) FROM readings GROUP BY 1 ORDER BY 1"),
+        farm.lines("SELECT depth_cm, count(moisture) FROM readings GROUP BY 1 ORDER BY 1"),
         expected
     );
-    assert_eq!(farm.count("latest WHERE node_id IS NULL"), 5);
+    assert_eq!(
+        farm.lines(
+            "SELECT property, count(*) FROM latest WHERE node_id IS NULL GROUP BY 1 ORDER BY 1"
+        ),
+        ["bulk_ec,5", "moisture,5", "soil_temperature,5"]
+    );
 }
 
 #[test]

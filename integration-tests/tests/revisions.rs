@@ -12,12 +12,22 @@ fn farm_with_history(settings: &str) -> Farm {
     farm
 }
 
+/// Runs the farm, whose summary must give these counts. Forecasts and advice follow any reading.
+fn assert_revises(farm: &Farm, counts: [&str; 2]) {
+    let printed = farm.run();
+    let line = printed.lines().find_map(|line| line.strip_prefix("Rows added or revised: "));
+    let of_water = ["models", "forecasts", "irrigation_advice"];
+    let mut found: Vec<_> = line.unwrap().split(", ").collect();
+    found.retain(|count| !of_water.iter().any(|table| count.ends_with(table)));
+    assert_eq!(found, counts);
+}
+
 #[test]
 fn a_correction_revises_its_row_and_retracting_its_file_undoes_it() {
     let farm = farm_with_history(DRY_RULE);
     let before = farm.tables();
     farm.write("inbox/probes/fix.csv", format!("{PROBE_HEADER}a,{},0.1\n", hour(18)));
-    assert_has(&farm.run(), "Rows added or revised: 1 alerts, 1 readings\n");
+    assert_revises(&farm, ["1 alerts", "1 readings"]);
     assert_eq!(
         farm.lines("SELECT subject, started_at, resolved_at FROM alerts"),
         [format!("a,{},{}", hour(18), hour(24))]
@@ -64,13 +74,13 @@ fn moving_a_node_leaves_its_past_where_it_was() {
     let [(west, lat), (east, _)] = [land::centre(0), land::centre(1)];
     farm.write("fields.geojson", land::fields(2));
     farm.write("nodes.csv", format!("node_id,lon,lat\na,{west},{lat}\n"));
-    assert_has(&farm.run(), "2 latest, 160 readings\n");
+    assert_revises(&farm, ["2 latest", "160 readings"]);
 
     farm.write(
         "nodes.csv",
         format!("node_id,lon,lat,since\na,{west},{lat},\na,{east},{lat},{}\n", hour(6 * 150)),
     );
-    assert_has(&farm.run(), "2 latest, 10 readings\n");
+    assert_revises(&farm, ["2 latest", "10 readings"]);
     assert_eq!(
         farm.lines("SELECT field_id, count(*) FROM readings GROUP BY 1 ORDER BY 1"),
         ["f00,150", "f01,10", ",160"]
@@ -96,7 +106,7 @@ fn edits_and_retractions_take_effect_while_it_runs_and_an_invalid_edit_does_not(
     );
     assert_has(&live.stop(), "ALERT  wet: a");
 
-    farm.run();
+    assert_has(&farm.fails(&["run", "--once"]), "write 18% as 0.18");
     assert_eq!(farm.lines("SELECT rule, subject FROM alerts"), ["wet,a"]);
 }
 

@@ -28,6 +28,10 @@ fn send_sheet(farm: &Farm, sheet: String) {
 
 /// Checks the estimates of the bare fields that have no sample.
 fn assert_estimates_are_near_the_truth(farm: &Farm) {
+    assert_estimates(farm, true);
+}
+
+fn assert_estimates(farm: &Farm, are_validated: bool) {
     let rows = farm.sql(&format!(
         "SELECT * FROM field_estimates WHERE field_id >= 'f{SAMPLED}' ORDER BY field_id"
     ));
@@ -41,7 +45,7 @@ fn assert_estimates_are_near_the_truth(farm: &Farm) {
         assert!((number(&row["value"]) - land::potassium(field)).abs() < 15.0, "{row}");
         assert_eq!(
             (&row["property"], &row["unit"], &row["validated"]),
-            (&"k".into(), &"mg/kg".into(), &true.into())
+            (&"k".into(), &"mg/kg".into(), &are_validated.into())
         );
     }
 }
@@ -99,7 +103,9 @@ fn four_bands_train_a_model_and_a_field_added_later_gets_estimates_from_a_scene_
     std::fs::remove_dir_all(farm.root().join("inbox/scenes")).unwrap();
     farm.write("fields.geojson", land::fields(FIELDS));
     assert_has(&farm.run(), &tasks_of_one_scene(FIELDS - SAMPLED));
-    assert_estimates_are_near_the_truth(&farm);
+    assert_estimates(&farm, false);
+    assert_has(&farm.lines("SELECT note FROM models WHERE kind = 'soil'")[0], "crop residue");
+    assert_eq!(farm.count("latest WHERE basis = 'estimated'"), 0);
     assert_eq!(
         farm.lines("SELECT clear_pixels > 30, bare_pixels FROM spectra WHERE field_id = 'f39'"),
         ["true,0"]

@@ -4,9 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    DRY_RULE, Farm, PROBE_HEADER, assert_has, data, hour, http, python, wait_until,
-};
+use crate::support::{DRY_RULE, Farm, PROBE_HEADER, assert_has, data, hour, http, wait_until};
 
 const TOKEN: &str = "correct-horse-battery-staple";
 
@@ -61,7 +59,7 @@ fn nothing_listens_beyond_loopback_without_a_token() {
     }
     farm.run();
     farm.write("farm.toml", format!("[server]\ntoken = '{TOKEN}'\noops"));
-    assert_has(&farm.fails(&["run"]), "seems to set a token");
+    assert_has(&farm.fails(&["run"]), "farm.toml: line 3");
 }
 
 #[test]
@@ -82,6 +80,10 @@ fn operators_get_status_health_metrics_and_json_logs() {
         assert_has(&metrics(), line);
     }
     assert_eq!(http(&format!("{url}healthz"), &[], None).0, 200);
+    assert_eq!(
+        farm.lines("SELECT subject, severity FROM problems"),
+        ["inbox/probes/a.csv,warning"]
+    );
     assert_has(&farm.ok(&["status"]), &url);
     assert_has(&farm.fails(&["run"]), "already running");
 
@@ -160,18 +162,4 @@ fn real_uplinks_replay_to_the_moisture_that_they_hold() {
     let found = farm.lines("SELECT CAST(round(moisture * 1e4) AS INT) FROM readings ORDER BY 1");
     assert_eq!(found, held.iter().map(u16::to_string).collect::<Vec<_>>());
     assert_eq!((found.len(), farm.count("rejects")), (42, 55));
-}
-
-#[test]
-#[ignore = "needs SOILFLOW_TEST_PYTHON and Chromium"]
-fn a_browser_sees_the_demos_alert_arrive_opens_its_node_and_runs_a_query() {
-    let farm = Farm::unmade();
-    let live = farm.start(&["demo", farm.root().to_str().unwrap()]);
-    let output = python("browse_demo.py").arg(live.dashboard()).output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}\n{}",
-        String::from_utf8_lossy(&output.stderr),
-        live.printed()
-    );
 }

@@ -1,5 +1,8 @@
 //! Survey layers in, zones and prescriptions out.
 
+mod locks;
+mod season;
+
 use std::process::Command;
 
 use crate::support::survey::{GEORGIA, eca_stripes, georgia};
@@ -80,6 +83,8 @@ fn rates_make_a_prescription_until_the_zones_change() {
     for name in ["zones.geojson", "zones.gpkg", "zones.tif", "rates.csv"] {
         farm.ok(&["export", "zones", "--out", &farm.outside(name)]);
     }
+    let output = farm.output(&["export", "zones", "--out", &farm.outside("zones.shp")]);
+    assert_has(&String::from_utf8_lossy(&output.stderr), "no zones, and are left out: f01.");
     farm.ok(&["export", "zones", "--features", "--out", &farm.outside("features.tif")]);
     let sheet = crate::support::read_csv(farm.outside("rates.csv").as_ref());
     let row = |row: &std::collections::HashMap<String, String>| {

@@ -4,8 +4,8 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use soilflow_engine::{Event, Summary};
 use soilflow_records::unit_of;
-use soilflow_runtime::{Event, Summary};
 use soilflow_sql::printable;
 use soilflow_tables::{Alert, Reject};
 
@@ -60,6 +60,9 @@ pub fn report(event: Event) {
                 ));
             }
         }
+        Event::Problems { added, .. } => {
+            added.iter().for_each(|row| warn(&format!("problem {}: {}", row.subject, row.problem)))
+        }
         Event::Notice(text) | Event::Progress(text) => warn(text),
         Event::Configured(_) | Event::Committed(_) | Event::Status(_) => {}
     }
@@ -84,14 +87,28 @@ pub fn describe_alert(alert: &Alert) -> String {
     let (place, unit) = (place(alert), unit_of(property));
     let threshold = (threshold.0 * 1e4).round() / 1e4;
     let since = alert.started_at.map(|time| format!(" since {time}")).unwrap_or_default();
+    if property == "silent" {
+        return match alert.resolved_at {
+            Some(end) => format!("over   {rule}: {place}: no trusted reading{since}, until {end}"),
+            None => format!(
+                "ALERT  {rule}: {place}: no trusted reading for over {threshold} hours{since}"
+            ),
+        };
+    }
+    if let Some(advice) = alert.advice.as_ref().filter(|_| alert.resolved_at.is_none()) {
+        return format!("ALERT  {rule}: {place}: {advice}");
+    }
+    // The value is the hours when it fired, which says nothing of how long it has lasted since.
+    if property == "stuck" {
+        return match alert.resolved_at {
+            Some(end) => format!("over   {rule}: {place}: stuck{since}, until {end}"),
+            None => format!("ALERT  {rule}: {place}: stuck for over {threshold} {unit}{since}"),
+        };
+    }
     if let Some(resolved_at) = alert.resolved_at {
         return format!(
             "over   {rule}: {place}: {property} was {direction} {threshold}{since}, until {resolved_at}"
         );
-    }
-    // The value is the hours when it fired, which says nothing of how long it has lasted since.
-    if ["silent", "stuck"].contains(&property.as_str()) {
-        return format!("ALERT  {rule}: {place}: {property} for over {threshold} {unit}{since}");
     }
     let decimals = if value.abs() < 10.0 { 3 } else { 0 };
     let mut line = format!(

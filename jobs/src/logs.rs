@@ -1,6 +1,6 @@
 //! What a run reports, as one JSON object to a line.
 
-use soilflow_runtime::{Event, Summary};
+use soilflow_engine::{Event, Summary};
 use tracing::{Level, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -53,6 +53,14 @@ pub fn report(event: Event) {
                     "{}",
                     reject.reason
                 );
+            }
+        }
+        Event::Problems { added, ended } => {
+            for row in added {
+                warn!(event = "problem", subject = row.subject, "{}", row.problem);
+            }
+            for row in ended {
+                info!(event = "problem-ended", subject = row.subject, "{}", row.problem);
             }
         }
         Event::Notice(text) => notice(text),

@@ -2,14 +2,17 @@
 
 mod commands;
 mod console;
+mod features;
+#[cfg(gdal_on_demand)]
+mod gdal;
 mod logs;
 mod server;
 mod simulator;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Records are made on one thread and dropped on another, which the system's allocator does slowly.
 #[global_allocator]
@@ -24,17 +27,42 @@ struct Cli {
     farm: PathBuf,
 
     #[command(subcommand)]
-    command: commands::Command,
+    command: Command,
 }
 
-fn main() -> ExitCode {
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    ForUsers(Box<commands::Command>),
+    /// Print the fields file as JSON, for a live run
+    #[command(name = soilflow_engine::READ_FIELDS, hide = true)]
+    ReadFields,
+    /// Write a man page for each command, for a package
+    #[command(hide = true)]
+    ManPages { dir: PathBuf },
+}
+
+fn print_fields(folder: &Path) -> anyhow::Result<()> {
+    let json = soilflow_engine::describe_fields(&features::farm(folder)?)?;
+    Ok(std::io::stdout().write_all(&json)?)
+}
+
+fn main() {
     let Cli { farm, command } = Cli::parse();
-    match command.execute(&farm) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if console::is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            console::warn(&format!("error: {error:#}"));
-            ExitCode::FAILURE
+    let done = match command {
+        Command::ForUsers(command) => command.execute(&farm),
+        Command::ReadFields => print_fields(&farm),
+        Command::ManPages { dir } => {
+            clap_mangen::generate_to(Cli::command(), dir).map_err(Into::into)
         }
-    }
+    };
+    let status = match done.and_then(|()| Ok(std::io::stdout().flush()?)) {
+        Err(error) if !console::is_closed_pipe(&error) => {
+            console::warn(&format!("error: {error:#}"));
+            1
+        }
+        _ => 0,
+    };
+    // A task or a download may still be inside GDAL, whose destructors would run if this returned.
+    signal_hook::low_level::exit(status)
 }

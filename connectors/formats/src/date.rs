@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Month, NaiveDate, TimeDelta, Timelike};
 use regex::Regex;
-use soilflow_records::Time;
+use soilflow_records::{Day, Time};
 use soilflow_settings::DateOrder;
 
 /// What a cell says.
@@ -196,4 +196,21 @@ pub(crate) fn formatted(text: &str, format: &str) -> Option<Spelled> {
     let since_midnight =
         TimeDelta::new(time.num_seconds_from_midnight().into(), time.nanosecond())?;
     Some(local(parsed.to_naive_date().ok()?, since_midnight))
+}
+
+/// A date that stands alone, in any spelling that leaves no doubt of its day and month.
+pub fn calendar_date(text: &str) -> Result<Day, String> {
+    let days = match spelled(text) {
+        Some(Spelled::Instant(time)) => [Some(time.day()); 2],
+        Some(Spelled::Local { date, .. }) => [DateOrder::Dmy, DateOrder::Mdy].map(|order| {
+            Some(Time::from(date.in_order(order)?.and_hms_opt(0, 0, 0)?.and_utc()).day())
+        }),
+        None => [None; 2],
+    };
+    match days {
+        [Some(one), Some(other)] if one != other => {
+            Err(format!("{text:?} does not show which is the day and which the month"))
+        }
+        [one, other] => one.or(other).ok_or_else(|| format!("{text:?} is not a date")),
+    }
 }

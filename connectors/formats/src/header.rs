@@ -61,7 +61,7 @@ pub(crate) fn squash(text: &str) -> String {
                     key.push('.');
                 }
             }
-            'µ' | 'μ' => key.push('u'),
+            'µ' | 'μ' | 'Μ' => key.push('u'),
             '０'..='９' => key.extend(char::from_digit(letter as u32 - '０' as u32, 10)),
             '¹' => key.push('1'),
             '²' | '₂' => key.push('2'),

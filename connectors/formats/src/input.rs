@@ -1,9 +1,12 @@
-//! What a decoder knows about its input, and how it words a fix.
+//! What a decoder knows about its input.
 
 use std::sync::LazyLock;
 
+use chrono_tz::Tz;
 use soilflow_records::{Kind, LonLat, Time};
-use soilflow_settings::Mapping;
+use soilflow_settings::{Mapping, Zone};
+
+use crate::account::Ledger;
 
 /// What a decoder needs besides the bytes.
 #[derive(Clone, Copy)]
@@ -20,6 +23,28 @@ pub struct Context<'a> {
     pub now: Time,
     /// Turns a CRS, an easting and a northing into degrees.
     pub to_lon_lat: &'a dyn Fn(&str, f64, f64) -> Result<LonLat, String>,
+    /// The farm's zone: that of times which name none, unless their mapping does.
+    pub time_zone: Option<Tz>,
+    /// Where the input's account is written. [`Context::accounted`] sets it.
+    pub ledger: Option<&'a Ledger>,
+}
+
+impl<'a> Context<'a> {
+    /// The context of a file, on a farm with no time zone.
+    pub fn new(
+        name: &'a str,
+        mapping: Option<&'a Mapping>,
+        now: Time,
+        to_lon_lat: &'a dyn Fn(&str, f64, f64) -> Result<LonLat, String>,
+    ) -> Self {
+        let (key, time_zone, ledger) = (None, None, None);
+        Context { name, from_topic: false, mapping, key, now, to_lon_lat, time_zone, ledger }
+    }
+
+    /// The zone of times that name none: the mapping's, else the farm's. `None` stands for UTC.
+    pub fn zone(&self) -> Option<Zone> {
+        self.mapping.and_then(|mapping| mapping.time_zone).or(self.time_zone.map(Zone::Named))
+    }
 }
 
 /// A part of an input that gave no record.
@@ -29,6 +54,8 @@ pub struct Reject {
     pub position: String,
     /// The cause, and the fix where there is one.
     pub reason: String,
+    /// The number of its line, sheet row or JSON item, if it is one.
+    pub row: Option<u64>,
 }
 
 /// A context with the kind of its input, and an empty mapping in place of none.
@@ -43,22 +70,6 @@ impl<'a> Input<'a> {
     pub fn new(context: &'a Context<'a>, kind: Option<Kind>) -> Self {
         static EMPTY: LazyLock<Mapping> = LazyLock::new(Mapping::default);
         Input { context, mapping: context.mapping.unwrap_or(&EMPTY), kind }
-    }
-
-    /// A problem, followed by the TOML that solves it.
-    pub fn advise(&self, problem: &str, toml: &str) -> String {
-        let Context { name, from_topic, mapping, .. } = self.context;
-        if mapping.is_some() {
-            return format!("{problem}. Set this in its [[mappings]] entry in farm.toml:\n{toml}");
-        }
-        let subject = if *from_topic {
-            format!("topic = {}", quoted(name))
-        } else {
-            let file = name.rsplit('/').next().unwrap_or(name);
-            format!("files = {}", quoted(&file.replace(['[', ']', '{', '}', '\\'], "?")))
-        };
-        let kind = self.kind.map(|kind| format!("kind = \"{kind}\"\n")).unwrap_or_default();
-        format!("{problem}. Add to farm.toml:\n[[mappings]]\n{subject}\n{kind}{toml}")
     }
 }
 

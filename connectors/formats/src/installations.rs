@@ -3,13 +3,14 @@
 use soilflow_records::{Curve, Installation, MoistureCurve, Placement, real};
 use soilflow_settings::DateOrder;
 
+use crate::advice::Setting;
 use crate::columns::{self, Columns, Source};
 use crate::header::{Header, squash};
 use crate::input::{Context, Input, quoted};
 use crate::measure::Measure;
 use crate::node_rows::plan::NODE_ID;
 use crate::number::Numbers;
-use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};
+use crate::place::{PlaceColumns, is_coordinate};
 use crate::role::{DEPTH, Role, role};
 use crate::table::{Cell, Place, Table};
 use crate::times::{Dates, TimeColumns};
@@ -34,7 +35,10 @@ fn knows(header: &Header) -> bool {
 ///
 /// A stay with no `until` ends when the node's next one starts.
 pub fn installations(bytes: &[u8], context: &Context) -> Result<Vec<Installation>, String> {
-    let input = Input::new(context, None);
+    Input::new(context, None).gather(|input| read(bytes, input))
+}
+
+fn read(bytes: &[u8], input: Input) -> Result<Vec<Installation>, String> {
     let mut table = Table::open(bytes, None, &knows, input)?.whole()?;
     // People edit this file by hand, and comment rows out.
     let commented =
@@ -92,16 +96,17 @@ struct Plan {
 
 impl Plan {
     fn new(columns: &Columns) -> Result<Plan, String> {
+        let ask =
+            |name| Setting::entry("columns", name, "ITS HEADER").ask("their headers or positions");
         let node_id = columns.find(NODE_ID).transpose().or_else(|| columns.find(ID).transpose());
-        let node_id = node_id
-            .ok_or_else(|| columns.lacks("node_id", "columns = { node_id = \"ITS HEADER\" }"))??;
+        let node_id = node_id.ok_or_else(|| columns.needs("node_id", [ask("node_id")]))??;
         let position = PlaceColumns::find(columns)?;
         // A file may leave positions out, but not hold them under names that are passed over.
         let may_be_position = |(index, header): (usize, &Header)| {
             node_id != Source::Column(index) && (is_coordinate(header) || !knows(header))
         };
-        if position.is_none() && columns.headers.iter().enumerate().any(may_be_position) {
-            return Err(columns.lacks("lon or lat", PLACE_ADVICE));
+        if position.is_none() && columns.free().any(may_be_position) {
+            return Err(columns.needs("lon or lat", [ask("lon"), ask("lat")]));
         }
         let time = |role| {
             columns.find(role)?.map(|source| TimeColumns::single(source, columns)).transpose()

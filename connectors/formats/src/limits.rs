@@ -6,7 +6,9 @@ pub(crate) const MIB: usize = 1 << 20;
 /// Of a line of CSV.
 pub(crate) const LONGEST_LINE: usize = 4 * MIB;
 /// As in Excel.
-const MOST_COLUMNS: usize = 16_384;
+pub(crate) const MOST_COLUMNS: usize = 16_384;
+/// Of the needs, and of the inferences, in an account.
+pub(crate) const MOST_NOTES: usize = 100;
 /// The characters of a header that count, and the bytes of a JSON field's path.
 pub(crate) const LONGEST_HEADER: usize = 1_000;
 pub(crate) const LONGEST_NAME: usize = 256;

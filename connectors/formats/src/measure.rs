@@ -1,10 +1,14 @@
 //! Reading a column of numbers in its stored unit.
 
+use crate::advice::Setting;
 use crate::columns::Source;
 use crate::input::{Input, quoted};
 use crate::number::{Numbers, Size};
 use crate::table::Cell;
 use crate::units::{Quantity, Scale};
+
+/// Only the top centimetres of bare soil get warmer.
+pub(crate) const HOTTEST_SOIL_C: f64 = 50.0;
 
 /// A source of numbers, with their unit.
 #[derive(Clone)]
@@ -28,9 +32,10 @@ impl Measure {
         row_unit: &str,
         numbers: &Numbers,
     ) -> Result<Option<(f64, bool)>, String> {
-        let is_milli = [0.1, 0.001].map(|factor| Some(Scale::times(factor))).contains(&self.scale);
+        let is_large = self.quantity == Quantity::Tension
+            || [0.1, 0.001].map(|factor| Some(Scale::times(factor))).contains(&self.scale);
         let read =
-            numbers.read(self.source.cell(row), if is_milli { Size::Any } else { Size::Small });
+            numbers.read(self.source.cell(row), if is_large { Size::Any } else { Size::Small });
         let Some((value, unit)) = read.map_err(|reason| format!("{}: {reason}", self.label))?
         else {
             return Ok(None);
@@ -54,6 +59,26 @@ impl Measure {
         Ok(self.read_stated(row, "", numbers)?.map(|(value, _)| value))
     }
 
+    /// A soil temperature. An impossible one is kept, since it makes its reading untrusted. One that
+    /// has no unit and may be in °F is a fault, which costs only itself.
+    pub fn read_celsius(
+        &self,
+        row: &[Cell],
+        numbers: &Numbers,
+        faults: &mut Vec<String>,
+    ) -> Result<Option<f64>, String> {
+        match self.read_stated(row, "", numbers)? {
+            Some((value, false)) if value > HOTTEST_SOIL_C && value <= 80.0 => {
+                let problem =
+                    format!("{} has no unit, and {value} is too warm for °C", quoted(&self.label));
+                let setting = Setting::entry("units", "soil_temperature", "F").ask("or \"C\"");
+                faults.push(numbers.input.need(&problem, [setting]));
+                Ok(None)
+            }
+            read => Ok(read.map(|(value, _)| value)),
+        }
+    }
+
     /// A depth in cm.
     pub fn read_depth(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<f64>, String> {
         let read = self.read_stated(row, "", numbers)?;
@@ -74,7 +99,7 @@ pub(crate) fn checked_depth(
     }
     if !stated && depth < 2.0 && depth.fract() != 0.0 {
         let problem = format!("the depth {depth} has no unit, and looks like metres");
-        return Err(input.advise(&problem, &format!("units = {{ {role} = \"m\" }}")));
+        return Err(input.need(&problem, [Setting::entry("units", role, "m").ask("or \"cm\"")]));
     }
     Ok(depth + 0.0)
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::decimal;
+use crate::advice::Setting;
 use crate::input::{Input, quoted};
 use crate::table::Cell;
 
@@ -10,8 +10,8 @@ const MISSING_WORDS: [&str; 16] = [
     "", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "#n/a", "-", "--",
     "–", "—", ".",
 ];
-const MISSING_NUMBERS: [f64; 10] =
-    [-99.0, -99.9, -99.99, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -9999.9, -99999.0];
+const MISSING_NUMBERS: [f64; 11] =
+    [-99.0, -99.9, -99.99, -888.88, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -9999.9, -99999.0];
 
 /// Beyond any measurement, and small enough to convert to any unit and to square as an `f32`.
 const LARGEST: f64 = 1e18;
@@ -27,6 +27,12 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
+    /// Whether enough numbers have shown the decimal mark for a growing file to keep it.
+    pub fn is_settled(&self) -> bool {
+        let (most, least) = (self.points.max(self.commas), self.points.min(self.commas));
+        most >= 3 && most > least * CLEAR_MAJORITY
+    }
+
     pub fn observe(&mut self, cells: &[Cell]) {
         for cell in cells.iter().filter(|cell| !cell.typed) {
             let text = cell.text.trim_start_matches(['<', '>', ' ']);
@@ -67,6 +73,9 @@ impl<'a> Numbers<'a> {
             Marks { points, commas } if commas > points * CLEAR_MAJORITY => Some(','),
             _ => None,
         };
+        if input.mapping.decimal.is_none() && shown == Some(',') {
+            input.infer("numbers have a decimal comma");
+        }
         let mixed = input.mapping.decimal.is_none() && marks.points > 0 && marks.commas > 0;
         Numbers { input, decimal: input.mapping.decimal.or(shown), mixed, point_is_usual }
     }
@@ -114,7 +123,10 @@ impl<'a> Numbers<'a> {
         typed: bool,
         size: Size,
     ) -> Result<(f64, &'c str), String> {
-        let (with_point, with_comma, unit) = readings(text);
+        let stored =
+            typed.then(|| text.parse().ok().filter(|value: &f64| value.is_finite())).flatten();
+        let (with_point, with_comma, unit) =
+            stored.map_or_else(|| readings(text), |own| (Some(own), None, ""));
         let value = match (with_point, with_comma.filter(|_| !typed)) {
             (Some(point), Some(comma)) => self.choose(text, point, comma, size)?,
             (Some(value), None) | (None, Some(value)) => value,
@@ -134,12 +146,12 @@ impl<'a> Numbers<'a> {
             Some(value) if value == fraction || self.is_code(value) => Ok(value),
             Some(value) if size == Size::Any && !self.mixed => Ok(value),
             _ if size == Size::Small || (has_point && self.point_is_usual) => Ok(fraction),
-            _ => Err(self.input.advise(
+            _ => Err(self.input.need(
                 &format!(
                     "{} is ambiguous: it may be {fraction} or {thousands}",
                     quoted(split_unit(text).0)
                 ),
-                "decimal = \",\"  # or \".\"",
+                [Setting::key("decimal", ",").ask("or \".\"")],
             )),
         }
     }
@@ -171,13 +183,11 @@ fn is_group_space(letter: char) -> bool {
 /// decimal comma, and the text after it.
 #[inline]
 fn readings(text: &str) -> (Option<f64>, Option<f64>, &str) {
-    match decimal::plain(text) {
-        Some((with_point, with_comma)) => (Some(with_point), with_comma, ""),
-        None => readings_of_any_spelling(text),
+    // Most numbers have no unit, and no mark that three digits follow.
+    let may_group = matches!(text.as_bytes(), [.., b'.', _, _, _]) && !text.starts_with("0.");
+    if let Some(value) = text.parse().ok().filter(|value: &f64| value.is_finite() && !may_group) {
+        return (Some(value), None, "");
     }
-}
-
-fn readings_of_any_spelling(text: &str) -> (Option<f64>, Option<f64>, &str) {
     let (digits, unit) = split_unit(text);
     let with_comma = if digits.contains(['.', ',']) { value_with(digits, ',') } else { None };
     (value_with(digits, '.'), with_comma, unit)
@@ -231,28 +241,4 @@ fn value_with(digits: &str, decimal: char) -> Option<f64> {
     }
     let value = plain.parse::<f64>().ok().filter(|value| value.is_finite())?;
     Some(if digits.starts_with(['-', '−']) { -value } else { value })
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::seq::IndexedRandom;
-    use rand::{Rng, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn plain_numbers_read_as_any_others_do() {
-        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-        let bits = |(point, comma, _): (Option<f64>, Option<f64>, &str)| {
-            [point, comma].map(|value| value.map(f64::to_bits))
-        };
-        for _ in 0..50_000 {
-            let mut text = if random.random() { "-" } else { "" }.to_string();
-            let longest = if random.random() { 8 } else { 24 };
-            for _ in 0..random.random_range(0..longest) {
-                text.push(char::from(*b"000123456789..".choose(&mut random).unwrap()));
-            }
-            assert_eq!(bits(readings(&text)), bits(readings_of_any_spelling(&text)), "{text}");
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use soilflow_records::{LonLat, real};
 
+use crate::advice::Setting;
 use crate::columns::{Columns, Source};
 use crate::header::Header;
 use crate::input::quoted;
@@ -18,7 +19,12 @@ const LAT: Role =
 const X: Role = role("lon", "easting x pointx xcoord coordx utmx utme east");
 const Y: Role = role("lat", "northing y pointy ycoord coordy utmy utmn north");
 
-pub(crate) const PLACE_ADVICE: &str = "columns = { lon = \"ITS HEADER\", lat = \"ITS HEADER\" }";
+pub(crate) const WHICH_COLUMN: &str = "each a header, or a column's number from 1";
+
+/// What to ask of an input in which no position was found.
+pub(crate) fn place_questions() -> [Setting; 2] {
+    ["lon", "lat"].map(|name| Setting::entry("columns", name, "ITS HEADER").ask(WHICH_COLUMN))
+}
 
 pub(crate) fn is_coordinate(header: &Header) -> bool {
     [LON, LAT, X, Y].iter().any(|role| role.is_named_by(header))
@@ -35,17 +41,19 @@ pub(crate) struct PlaceColumns {
 
 impl PlaceColumns {
     pub fn find(columns: &Columns) -> Result<Option<PlaceColumns>, String> {
-        let pair = |east, north| Ok::<_, String>(columns.find(east)?.zip(columns.find(north)?));
+        let pair = |east, north| Ok::<_, String>(columns.peek(east)?.zip(columns.peek(north)?));
         let (degrees, grid) = (pair(LON, LAT)?, pair(X, Y)?);
         // Beside a pair in degrees, the mapping's CRS describes the other pair.
         let uses_crs = degrees.is_none() || grid.is_none() || degrees == grid;
         let named_degrees = degrees.is_some();
-        Ok(degrees.or(grid).map(|(east, north)| PlaceColumns {
-            east,
-            north,
-            named_degrees,
-            uses_crs,
-        }))
+        let Some((east, north)) = degrees.or(grid) else { return Ok(None) };
+        let crs = columns.input.mapping.crs.as_deref().filter(|_| uses_crs);
+        for (source, name) in [(&east, "lon"), (&north, "lat")] {
+            if let Source::Column(index) = source {
+                columns.read_as(*index, name, Some(crs.unwrap_or("°")));
+            }
+        }
+        Ok(Some(PlaceColumns { east, north, named_degrees, uses_crs }))
     }
 
     pub fn read(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<LonLat>, String> {
@@ -62,7 +70,15 @@ impl PlaceColumns {
         if x == 0.0 && y == 0.0 {
             return Err("the position 0, 0 is what a GPS without a fix reports".into());
         }
+        let is_nmea = || {
+            let [east, north] = [&self.east, &self.north].map(|own| own.cell(row).text.as_str());
+            self.named_degrees && is_nmea(east, north)
+        };
         let (lon, lat) = match crs.filter(|crs| !crs.eq_ignore_ascii_case("EPSG:4326")) {
+            None if is_nmea() => {
+                input.infer("positions are in degrees and minutes, as NMEA writes them");
+                (from_nmea(x)?, from_nmea(y)?)
+            }
             Some(crs) => {
                 (input.context.to_lon_lat)(crs, x, y).map(|place| (place.lon.0, place.lat.0))?
             }
@@ -81,13 +97,35 @@ impl PlaceColumns {
         } else if crs.is_some() || (self.named_degrees && x.abs().max(y.abs()) <= 360.0) {
             Err(format!("longitude {lon}, latitude {lat} is not a place on Earth"))
         } else {
-            let problem = format!("the coordinates {x}, {y} look projected, and need a crs");
-            Err(input.advise(
-                &problem,
-                "crs = \"EPSG:32614\"  # the code of their system; degrees are EPSG:4326",
-            ))
+            let mut problem = format!("the coordinates {x}, {y} look projected, and need a crs");
+            if self.named_degrees && x.abs() <= 18_000.0 && y.abs() <= 9_000.0 {
+                problem += ". If they are degrees and minutes, as in 5210.5N, no crs is right: \
+                            end each with its N, S, E or W";
+            }
+            let crs = Setting::key("crs", "EPSG:32614");
+            Err(input.need(&problem, [crs.ask("the code of their system; degrees are EPSG:4326")]))
         }
     }
+}
+
+/// Whether a position is spelled `00130.25W`, `5210.5N`. Decimal degrees have at most three and two
+/// digits before the mark, and grid coordinates at least six.
+fn is_nmea(east: &str, north: &str) -> bool {
+    let digits = |text: &str| {
+        let is_letter = |letter: char| letter.is_ascii_alphabetic();
+        let number = text.strip_suffix(is_letter).or(text.strip_prefix(is_letter))?.trim();
+        let whole = number.split(['.', ',']).next()?;
+        whole.bytes().all(|byte| byte.is_ascii_digit()).then_some(whole.len())
+    };
+    matches!((digits(east), digits(north)), (Some(..=5), Some(4)) | (Some(4..=5), Some(..=4)))
+}
+
+fn from_nmea(angle: f64) -> Result<f64, String> {
+    let minutes = angle % 100.0;
+    if minutes.abs() >= 60.0 {
+        return Err(format!("{} is not an angle in degrees and minutes", angle.abs()));
+    }
+    Ok((angle / 100.0).trunc() + minutes / 60.0)
 }
 
 /// A plain number, or an angle such as `96.61 W` or `39°06'12"N`.

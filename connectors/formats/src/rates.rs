@@ -13,6 +13,8 @@ const ZONING_ID: Role = role("zoning_id", "zoningid zoning");
 const RATE: Role = role("rate", "rate targetrate tgtrate applicationrate dose");
 const UNIT: Role = role("unit", "unit units rateunit");
 const PRODUCT: Role = role("product", "product productname");
+const NAME: Role = role("recommendation", "recommendation");
+const RECOMMENDED: Role = role("recommended", "recommended");
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";
@@ -37,6 +39,10 @@ pub struct RateRow {
     pub units: Vec<String>,
     /// What is applied.
     pub product: Option<String>,
+    /// The recommendation that it was filled in from.
+    pub name: Option<String>,
+    /// The rate that this gave.
+    pub recommended: Option<f64>,
 }
 
 impl RateRow {
@@ -78,18 +84,46 @@ pub fn sheet_text(name: &str) -> String {
     }
 }
 
+/// The name that [`sheet_text`] made a cell of.
+pub(crate) fn plain_text(cell: &str) -> String {
+    cell.strip_prefix('\'').filter(|name| sheet_text(name) == cell).unwrap_or(cell).into()
+}
+
+/// A zoning's id with a letter first, so that no spreadsheet takes 1234e5678901 for a number.
+pub fn sheet_id(zoning_id: &str) -> String {
+    let letter = if zoning_id.starts_with(char::is_alphabetic) { "" } else { "z" };
+    format!("{letter}{zoning_id}")
+}
+
+/// A CSV file for a spreadsheet. Users' text in the rows has been through [`sheet_text`].
+pub fn write_sheet(headers: &[&str], rows: &[Vec<String>]) -> Vec<u8> {
+    let cells = || rows.iter().flatten();
+    // Where spreadsheets split at semicolons, what follows one could else be a formula.
+    let may_split = cells().any(|cell| cell.contains([';', '\t']));
+    let quotes = if may_split { csv::QuoteStyle::NonNumeric } else { csv::QuoteStyle::Necessary };
+    // Without the mark, Excel reads UTF-8 as Windows-1252.
+    let mark = if cells().all(|cell| cell.is_ascii()) { "" } else { "\u{feff}" };
+    let mut sheet = csv::WriterBuilder::new().quote_style(quotes).from_writer(Vec::from(mark));
+    sheet.write_record(headers).expect("memory takes any record");
+    rows.iter()
+        .for_each(|row| sheet.write_record(row).expect("each row has a cell for each header"));
+    sheet.into_inner().expect("memory takes any record")
+}
+
 /// Reads a rate sheet. Any row that is broken fails it.
 pub fn rate_rows(bytes: &[u8], context: &Context) -> Result<Vec<RateRow>, String> {
     let input = Input::new(context, None);
-    let roles = [FIELD_ID, ZONE, ZONING_ID, RATE, UNIT, PRODUCT];
+    let roles = [FIELD_ID, ZONE, ZONING_ID, RATE, UNIT, PRODUCT, NAME, RECOMMENDED];
     let knows = |header: &Header| roles.iter().any(|role| role.is_named_by(header));
     let table = Table::open(bytes, None, &knows, input)?.whole()?;
     if table.rows.is_empty() {
         return Err("the rate sheet has no rows".into());
     }
     let columns = Columns { headers: &table.headers, input, sparse: false };
-    let [field_id, zone, zoning_id, rate, unit, product] = roles.map(|role| columns.find(role));
+    let [field_id, zone, zoning_id, rate, unit, product, name, recommended] =
+        roles.map(|role| columns.find(role));
     let (field_id, zoning_id, unit, product) = (field_id?, zoning_id?, unit?, product?);
+    let (name, recommended) = (name?, recommended?);
     let lacks = |name| format!("the rate sheet has no column {name}. {}", columns.list());
     let (zone, rate) = (zone?.ok_or_else(|| lacks("zone"))?, rate?.ok_or_else(|| lacks("rate"))?);
     let noted = match rate {
@@ -118,7 +152,10 @@ pub fn rate_rows(bytes: &[u8], context: &Context) -> Result<Vec<RateRow>, String
             zoning_id: filled(&zoning_id),
             rate: read.map(|(rate, _)| rate),
             units: beside.into_iter().chain(filled(&unit)).chain(noted.clone()).collect(),
-            product: columns::name(product.as_ref(), row, input)?.map(Into::into),
+            product: columns::name(product.as_ref(), row, input)?.map(plain_text),
+            name: columns::name(name.as_ref(), row, input)?.map(plain_text),
+            recommended: (recommended.as_ref())
+                .and_then(|source| Some(table.numbers.read(source.cell(row), Size::Any).ok()??.0)),
         })
     })?;
     let positions = table.rows.iter().map(|(number, _)| table.place.of(*number));

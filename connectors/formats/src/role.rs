@@ -1,6 +1,7 @@
 //! The things that a column can hold, and how a header says which.
 
-use crate::header::{Header, squash};
+use crate::header::Header;
+use crate::parts::{Parts, SAMPLING};
 use crate::units::{Quantity, Scale};
 
 /// Something that a table can hold.
@@ -17,14 +18,12 @@ pub(crate) const fn role(name: &'static str, headers: &'static str) -> Role {
 }
 
 pub(crate) const REVISION: Role = role("revision", "revision rev");
-pub(crate) const DEPTH: Role = role("depth_cm", "depth sensordepth probedepth soildepth");
-
-/// What loggers add to a name to say how a value was sampled.
-const SAMPLING: [&str; 4] = ["avg", "average", "mean", "smp"];
+pub(crate) const DEPTH: Role = role("depth_cm", "depth sensordepth probedepth soildepth tiefe");
 
 /// What a header says beyond its name, as `vwc_5cm (%)` does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Details {
+    /// Of a range, its middle.
     pub depth_cm: Option<f64>,
     pub scale: Option<Scale>,
     /// Something in brackets that is neither.
@@ -32,52 +31,41 @@ pub(crate) struct Details {
 }
 
 impl Details {
-    /// Takes in a squashed depth and unit, if that is all that the text is.
-    fn take(&mut self, text: &str, quantity: Quantity) -> bool {
-        let text = SAMPLING.iter().fold(text, |text, word| {
-            text.strip_prefix(word).or(text.strip_suffix(word)).unwrap_or(text)
-        });
-        if text.is_empty() {
-            return true;
+    pub fn of(parts: &Parts, quantity: Quantity) -> Details {
+        Details {
+            depth_cm: parts.depth_cm.map(|(top, bottom)| (top + bottom) / 2.0),
+            scale: parts.unit.as_ref().and_then(|unit| quantity.scale(unit)),
+            unknown: parts.notes.last().cloned(),
         }
-        if let Some(scale) = quantity.scale(text) {
-            self.scale = Some(scale);
-            return true;
-        }
-        let text = text.strip_prefix("at").unwrap_or(text);
-        let unit = text.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-        let (Ok(depth), Quantity::Moisture | Quantity::Temperature) =
-            (text[..text.len() - unit.len()].parse(), quantity)
-        else {
-            return false;
-        };
-        (1..=unit.len().min(6)).rev().filter_map(|end| unit.split_at_checked(end)).any(
-            |(length, rest)| {
-                let scale = Quantity::Length.scale(length).filter(|_| self.take(rest, quantity));
-                self.depth_cm = scale.map(|scale| scale.apply(depth));
-                scale.is_some()
-            },
-        )
-    }
-
-    fn with_notes(mut self, header: &Header, quantity: Quantity) -> Details {
-        for note in &header.notes {
-            if !self.take(&squash(note), quantity) {
-                self.unknown = Some(note.clone());
-            }
-        }
-        self
     }
 }
 
+/// Reads the squashed rest of a word that starts with a name, as in `depthcm` and `VWCAvg`.
+///
+/// `None` if it is anything but a unit and a way to sample.
+pub(crate) fn unit_after_name(rest: &str, quantity: Quantity) -> Option<Option<&str>> {
+    let rest = SAMPLING.iter().fold(rest, |rest, word| {
+        rest.strip_prefix(word).or(rest.strip_suffix(word)).unwrap_or(rest)
+    });
+    if rest.is_empty() { Some(None) } else { quantity.scale(rest).map(|_| Some(rest)) }
+}
+
 impl Role {
-    /// The rank of the name that a header starts with, and what the rest of it says.
+    /// The rank of the name that a header has, and what the rest of it says.
     pub(crate) fn details(self, header: &Header, quantity: Quantity) -> Option<(usize, Details)> {
-        self.headers.split(' ').enumerate().find_map(|(rank, name)| {
-            let mut details = Details::default();
-            let fits = details.take(header.key.strip_prefix(name)?, quantity);
-            fits.then(|| (rank, details.with_notes(header, quantity)))
-        })
+        let names = || self.headers.split(' ');
+        let mut parts =
+            names().any(|name| header.key.contains(name)).then(|| header.parts_of(quantity))?;
+        let has_depths = Quantity::OF_PROBES.contains(&quantity);
+        if parts.port.is_some() || (parts.depth_cm.is_some() && !has_depths) {
+            return None;
+        }
+        let key = parts.key();
+        let (rank, unit) = names().enumerate().find_map(|(rank, name)| {
+            Some((rank, unit_after_name(key.strip_prefix(name)?, quantity)?))
+        })?;
+        parts.unit = parts.unit.or(unit.map(String::from));
+        Some((rank, Details::of(&parts, quantity)))
     }
 
     pub fn is_measured_by(self, header: &Header, quantity: Quantity) -> bool {
@@ -91,9 +79,12 @@ impl Role {
 
 /// The unit in a mapped header: in brackets, or a first or last word that cannot be a port's letter.
 pub(crate) fn unusual_details(header: &Header, quantity: Quantity) -> Details {
-    let mut words = header.text.split([' ', '_']).filter(|word| !word.starts_with(['(', '[']));
-    let ends = [words.next(), words.next_back()].into_iter().flatten();
-    let telling = |word: &&str| word.len() > 1 || *word == "%" || quantity == Quantity::Length;
-    let scale = ends.filter(telling).find_map(|word| quantity.scale(word));
-    Details { scale, ..Details::default() }.with_notes(header, quantity)
+    let mut parts = header.parts_of(quantity);
+    parts.unit.take_if(|unit| {
+        let is_letter = unit.len() == 1 && unit != "%" && quantity != Quantity::Length;
+        is_letter && !header.notes.iter().any(|note| note.trim() == unit)
+    });
+    let is_sensor = Quantity::OF_PROBES.contains(&quantity);
+    parts.depth_cm.take_if(|_| !is_sensor);
+    Details::of(&parts, quantity)
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use soilflow_records::{Capture, Kind, NodeId, SampleType, real};
 
+use crate::advice::Setting;
 use crate::input::{Context, Input, quoted};
 use crate::instant::{FIRST_NODE_YEAR, instant, plausible};
 use crate::limits::{MIB, MOST_JSON_VALUES, check_bytes, check_json, check_name};
@@ -19,7 +20,16 @@ const LARGEST_METADATA: usize = MIB;
 pub const LARGEST_RECORDING: usize = 256 * MIB;
 
 /// Reads a recording from its metadata and its sample bytes.
-pub fn capture(meta: &[u8], iq: Vec<u8>, context: &Context) -> Result<Capture, String> {
+pub fn capture(meta: &[u8], data: Vec<u8>, context: &Context) -> Result<Capture, String> {
+    capture_in(meta, &data, context).map(|(capture, iq)| Capture { iq: iq.into(), ..capture })
+}
+
+/// The same, with the samples left where they are: [`Capture::iq`] is empty.
+pub fn capture_in<'a>(
+    meta: &[u8],
+    iq: &'a [u8],
+    context: &Context,
+) -> Result<(Capture, &'a [u8]), String> {
     let input = Input::new(context, Some(Kind::Chirps));
     check_bytes(meta.len(), LARGEST_METADATA, "the SigMF metadata")?;
     check_bytes(iq.len(), LARGEST_RECORDING, "the recording")?;
@@ -40,7 +50,15 @@ pub fn capture(meta: &[u8], iq: Vec<u8>, context: &Context) -> Result<Capture, S
 
     let sample_type = fields.sample_type()?;
     let sample_rate_hz = fields.positive("core:sample_rate", None)?;
-    let bandwidth_hz = fields.positive("soilflow:bandwidth", Some("125000"))?;
+    let (bandwidth_hz, carrier_hz, spreading_factor, node_id) = input.gather(|input| {
+        let fields = Fields { global: fields.global, segment: fields.segment, input };
+        Ok((
+            fields.positive("soilflow:bandwidth", Some("125000"))?,
+            fields.positive("core:frequency", Some("915e6"))?,
+            fields.positive("soilflow:spreading_factor", Some("9"))?,
+            fields.node_id()?,
+        ))
+    })?;
     if bandwidth_hz < 7_800.0 {
         return Err(format!(
             "soilflow:bandwidth is {bandwidth_hz} Hz, less than LoRa's narrowest, 7800"
@@ -51,11 +69,9 @@ pub fn capture(meta: &[u8], iq: Vec<u8>, context: &Context) -> Result<Capture, S
             "core:sample_rate, {sample_rate_hz} Hz, is below the bandwidth, {bandwidth_hz} Hz"
         ));
     }
-    let carrier_hz = fields.positive("core:frequency", Some("915e6"))?;
     if carrier_hz < 1e6 {
         return Err(format!("core:frequency is {carrier_hz}, which is no LoRa carrier in Hz"));
     }
-    let spreading_factor = fields.positive("soilflow:spreading_factor", Some("9"))?;
     if spreading_factor.fract() != 0.0 || !(7.0..=12.0).contains(&spreading_factor) {
         return Err(format!("soilflow:spreading_factor is {spreading_factor}, not one of 7 to 12"));
     }
@@ -69,9 +85,8 @@ pub fn capture(meta: &[u8], iq: Vec<u8>, context: &Context) -> Result<Capture, S
     let datetime = datetime.ok_or("the SigMF metadata has no core:datetime")?;
     let time = instant(datetime.trim(), input.mapping.date_order, input.mapping.time_zone, input)
         .map_err(|reason| format!("core:datetime: {reason}"))?;
-    let node_id = fields.node_id()?;
     check_name(&node_id)?;
-    Ok(Capture {
+    let capture = Capture {
         node_id,
         time: plausible(time, FIRST_NODE_YEAR, input)?,
         revision: fields.whole("soilflow:revision")?,
@@ -81,8 +96,9 @@ pub fn capture(meta: &[u8], iq: Vec<u8>, context: &Context) -> Result<Capture, S
         bandwidth_hz: real(bandwidth_hz),
         spreading_factor: spreading_factor as u8,
         chirps_per_antenna: real(chirps_per_antenna),
-        iq: fields.samples(iq, sample_type)?,
-    })
+        iq: Vec::new(),
+    };
+    Ok((capture, fields.samples(iq, sample_type)?))
 }
 
 /// The text of a capture's `.sigmf-meta` file.
@@ -136,6 +152,9 @@ impl Fields<'_> {
     }
 
     fn number(&self, name: &str) -> Result<Option<f64>, String> {
+        if let Some(number) = self.get(name).and_then(Value::as_f64) {
+            return Ok(Some(number));
+        }
         let text = self.get(name).map(text_of).or_else(|| self.input.mapping.constant(bare(name)));
         let Some(text) = text else { return Ok(None) };
         let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
@@ -165,7 +184,9 @@ impl Fields<'_> {
         let problem = format!("the SigMF metadata has no {name}");
         match example {
             Some(value) => {
-                self.input.advise(&problem, &format!("constants = {{ {} = {value} }}", bare(name)))
+                let value = serde_json::from_str::<Value>(value).unwrap_or_default();
+                let setting = Setting::entry("constants", bare(name), value);
+                self.input.need(&problem, [setting.ask("the sender's own")])
             }
             None => problem,
         }
@@ -208,7 +229,7 @@ impl Fields<'_> {
     }
 
     /// The bytes of the segment's samples, to whose first `core:datetime` refers.
-    fn samples(&self, mut iq: Vec<u8>, sample_type: SampleType) -> Result<Vec<u8>, String> {
+    fn samples<'a>(&self, iq: &'a [u8], sample_type: SampleType) -> Result<&'a [u8], String> {
         if let Some(channels) =
             self.whole::<u64>("core:num_channels")?.filter(|channels| *channels != 1)
         {
@@ -242,8 +263,6 @@ impl Fields<'_> {
                 end - first
             ));
         }
-        iq.truncate(end);
-        iq.drain(..first);
-        Ok(iq)
+        Ok(&iq[first..end])
     }
 }

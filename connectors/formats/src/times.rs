@@ -2,30 +2,36 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-use soilflow_records::Time;
+use soilflow_records::{Kind, Time};
 use soilflow_settings::{DateOrder, Zone};
 
 use crate::columns::{Columns, Source};
-use crate::date::{self, Date, Spelled};
+use crate::date;
+pub(crate) use crate::dates::Dates;
 use crate::header::{Header, squash};
 use crate::input::{Input, quoted};
-use crate::instant::{ZONE_ADVICE, ambiguous, instant, stated_zone, unknown_zone};
-use crate::number::{CLEAR_MAJORITY, is_missing};
+use crate::instant::{Moment, ask_zone, farm_offset, moment, stated_zone, unknown_zone};
+use crate::number::is_missing;
 use crate::role::{Role, role};
-use crate::table::{Cell, Place};
+use crate::table::Cell;
 
 const TIME: Role = role(
     "time",
     "time timeutc utctime timestamp timestamputc utctimestamp datetime datetimeutc utcdatetime \
      dateandtime timestamps measuredat measurementtime recordedat readingtime sampledat \
-     sampletime timeofday ts epoch unixtime timems timestampms localtime timelocal",
+     sampletime timeofday ts epoch unixtime timems timestampms localtime timelocal \
+     localdatetime datetimelocal timestamplocal",
 );
 const DATE: Role = role(
     "date",
     "sampledate samplingdate datesampled sampled sampledon collectiondate datecollected \
      collected date dateutc utcdate measurementdate",
 );
+/// In other languages. A lab sheet has several dates, and ranks those itself.
+pub(crate) const FOREIGN: [Role; 2] = [
+    role("time", "zeitstempel datumzeit datumuhrzeit uhrzeit zeit heure hora"),
+    role("date", "datum fecha"),
+];
 const STAMP: Role = role("time", "timestamp datetime");
 const PARTS: [Role; 5] = [
     role("year", "year"),
@@ -51,63 +57,6 @@ fn zone_suffix(header: &Header) -> Option<Zone> {
     Zone::fixed(&text[text.find("gmt").or(text.find("utc"))?..])
 }
 
-/// What a file's dates have shown of their order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Dates {
-    day_first: u64,
-    month_first: u64,
-    /// The first date that depends on the order, and its row.
-    ambiguous: Option<(u64, String)>,
-    last: [u32; 3],
-    /// A two-digit last number stepped while the others stood still, as in 26/05/01, 26/05/02.
-    year_may_lead: bool,
-}
-
-impl Dates {
-    pub fn observe(&mut self, columns: &TimeColumns, number: u64, row: &[Cell], input: Input) {
-        if columns.order.is_some() || input.mapping.time_format.is_some() {
-            return;
-        }
-        let Some(text) = columns.text(row, input) else { return };
-        let starts_with_year = text.bytes().take(4).all(|byte| byte.is_ascii_digit());
-        let spelled = if starts_with_year { None } else { date::spelled(&text) };
-        let Some(Spelled::Local { date: date @ Date::Numbers(numbers), .. }) = spelled else {
-            return;
-        };
-        let steps =
-            numbers[2] < 32 && numbers[..2] == self.last[..2] && numbers[2] == self.last[2] + 1;
-        self.year_may_lead |= steps;
-        self.last = numbers;
-        match (date.in_order(DateOrder::Dmy), date.in_order(DateOrder::Mdy)) {
-            (Some(_), None) if !steps => self.day_first += 1,
-            (None, Some(_)) if !steps => self.month_first += 1,
-            (one, other) if steps || one != other => {
-                self.ambiguous.get_or_insert_with(|| (number, text.into_owned()));
-            }
-            _ => {}
-        }
-    }
-
-    /// The order that most dates have shown.
-    pub fn order(&self) -> Option<DateOrder> {
-        match (self.day_first, self.month_first) {
-            _ if self.year_may_lead => None,
-            (day, month) if day > month * CLEAR_MAJORITY => Some(DateOrder::Dmy),
-            (day, month) if month > day * CLEAR_MAJORITY => Some(DateOrder::Mdy),
-            _ => None,
-        }
-    }
-
-    /// The file's order: `None` where no date depends on it.
-    pub fn settle(&self, place: Place, input: Input) -> Result<Option<DateOrder>, String> {
-        let order = self.order();
-        match (order, &self.ambiguous) {
-            (None, Some((number, text))) => Err(place.blame(*number, &ambiguous(text, input))),
-            _ => Ok(order),
-        }
-    }
-}
-
 /// The columns that together give a time.
 #[derive(Default)]
 pub(crate) struct TimeColumns {
@@ -117,8 +66,8 @@ pub(crate) struct TimeColumns {
     clock: Vec<Source>,
     clock_is_hour: bool,
     zone_column: Option<Source>,
-    zone: Option<Zone>,
-    order: Option<DateOrder>,
+    pub zone: Option<Zone>,
+    pub order: Option<DateOrder>,
 }
 
 impl TimeColumns {
@@ -126,19 +75,25 @@ impl TimeColumns {
     pub fn find(columns: &Columns) -> Result<Option<TimeColumns>, String> {
         let mapping = columns.input.mapping;
         let is_mapped = |name| mapping.columns.contains_key(name);
-        let mut time = columns.find(TIME)?;
-        let mut date: Vec<Source> = columns.find(DATE)?.into_iter().collect();
+        let mut time = columns.peek(TIME)?;
+        let mut date: Vec<Source> = columns.peek(DATE)?.into_iter().collect();
+        if matches!(
+            columns.input.kind,
+            Some(Kind::Probes | Kind::Vnir | Kind::Weather | Kind::Irrigation)
+        ) {
+            time = time.or(columns.peek(FOREIGN[0])?);
+            if date.is_empty() {
+                date.extend(columns.peek(FOREIGN[1])?);
+            }
+        }
         if time.is_none() {
-            time = columns
-                .headers
-                .iter()
-                .position(|header| zone_suffix(header).is_some())
-                .map(Source::Column);
+            let mut zoned = columns.free().filter(|(_, header)| zone_suffix(header).is_some());
+            time = zoned.next().map(|(index, _)| Source::Column(index));
         } else if matches!(time, Some(Source::Constant(_))) {
             // A constant stands in for a time that is lacking; it replaces none.
             time = time.filter(|_| date.is_empty());
         }
-        let part = |index: usize| columns.find(PARTS[index]);
+        let part = |index: usize| columns.peek(PARTS[index]);
         if date.is_empty() {
             date = match part(2)? {
                 Some(day) => [part(0)?, part(1)?, Some(day)]
@@ -149,7 +104,7 @@ impl TimeColumns {
             };
         }
         if date.is_empty() && !is_mapped("time") {
-            date.extend(columns.find(STAMP)?.filter(|stamp| Some(stamp) != time.as_ref()));
+            date.extend(columns.peek(STAMP)?.filter(|stamp| Some(stamp) != time.as_ref()));
         }
         date.retain(|source| Some(source) != time.as_ref());
         let clock_is_hour = time.is_none();
@@ -165,7 +120,20 @@ impl TimeColumns {
             zone_column: columns.find(ZONE)?,
             ..Self::default()
         };
+        let date_names = if found.date.len() == 1 { &[DATE][..] } else { &PARTS[..3] };
+        let clock_names = if clock_is_hour { &PARTS[3..] } else { &[TIME][..] };
+        for (source, role) in
+            found.date.iter().zip(date_names).chain(found.clock.iter().zip(clock_names))
+        {
+            source.index().into_iter().for_each(|index| columns.read_as(index, role.name, None));
+        }
         found.with_headers(columns).map(Some)
+    }
+
+    /// The columns that it reads.
+    pub fn indices(&self) -> Vec<usize> {
+        let sources = self.date.iter().chain(&self.clock).chain(&self.zone_column);
+        sources.filter_map(Source::index).collect()
     }
 
     /// A time in one column.
@@ -181,7 +149,7 @@ impl TimeColumns {
             let Source::Column(index) = source else { continue };
             let header = &columns.headers[*index];
             self.zone = self.zone.or(zone_suffix(header));
-            let mut is_local = header.key.contains("local");
+            let (mut is_local, mut abbreviation) = (header.key.contains("local"), None);
             for note in &header.notes {
                 let key = squash(note);
                 let orders =
@@ -193,19 +161,33 @@ impl TimeColumns {
                 self.zone = self.zone.or_else(|| stated_zone(note.trim()));
                 // Abbreviations such as CST and CEST.
                 let names_zone = matches!(key.len(), 3..=4) && key.ends_with('t') && key != "text";
-                is_local |= names_zone || key.starts_with("local");
+                is_local |= key.starts_with("local");
+                abbreviation = abbreviation.or(names_zone.then_some(key));
             }
-            if is_local && self.zone.is_none() && self.zone_column.is_none() {
+            if header.key.starts_with("utc")
+                || header.key.starts_with("gmt")
+                || header.key.ends_with("utc")
+            {
+                self.zone = self.zone.or(Some(Zone::Fixed(0)));
+            }
+            self.zone = self.zone.or_else(|| farm_offset(abbreviation.as_ref()?, columns.input));
+            let lacks_zone =
+                abbreviation.is_some() || (is_local && columns.input.context.time_zone.is_none());
+            if lacks_zone && self.zone.is_none() && self.zone_column.is_none() {
                 let problem = format!("{} holds local times", quoted(&header.text));
-                return Err(columns.input.advise(&problem, ZONE_ADVICE));
+                return Err(columns.input.need(&problem, ask_zone()));
             }
+        }
+        if self.zone.is_none() && self.zone_column.is_none() {
+            let zone = columns.input.context.time_zone.map_or("UTC", |zone| zone.name());
+            columns.input.infer(format!("times that name no zone are in {zone}"));
         }
         Ok(self)
     }
 
     /// The cells, joined as one time would be written.
     #[inline]
-    fn text<'a>(&'a self, row: &'a [Cell], input: Input) -> Option<Cow<'a, str>> {
+    pub fn text<'a>(&'a self, row: &'a [Cell], input: Input) -> Option<Cow<'a, str>> {
         match (&self.date[..], &self.clock[..]) {
             ([only], []) | ([], [only]) => {
                 let text = only.cell(row).text.as_str();
@@ -251,6 +233,11 @@ impl TimeColumns {
         Some(format!("{} {clock}{}", day.unwrap_or(&date), if is_hour { ":00" } else { "" }).into())
     }
 
+    /// Whether a row gives no time.
+    pub fn is_blank(&self, row: &[Cell], input: Input) -> bool {
+        self.text(row, input).is_none()
+    }
+
     /// Whether a row has a date but leaves its time of day blank.
     pub fn lacks_clock(&self, row: &[Cell], input: Input) -> bool {
         self.clock.iter().any(|source| is_missing(&source.cell(row).text, input))
@@ -264,6 +251,17 @@ impl TimeColumns {
         shown: Option<DateOrder>,
         input: Input,
     ) -> Result<Option<Time>, String> {
+        self.moment(row, shown, input)?.map(|moment| moment.only(input)).transpose()
+    }
+
+    /// The same, with both instants of a time that comes twice.
+    #[inline]
+    pub fn moment(
+        &self,
+        row: &[Cell],
+        shown: Option<DateOrder>,
+        input: Input,
+    ) -> Result<Option<Moment>, String> {
         let Some(text) = self.text(row, input) else { return Ok(None) };
         let zone = match self.zone_column.as_ref().map(|source| source.cell(row).text.as_str()) {
             None | Some("") => self.zone,
@@ -272,6 +270,6 @@ impl TimeColumns {
                 Some(stated_zone(name).or(self.zone).ok_or_else(|| unknown_zone(name, input))?)
             }
         };
-        instant(&text, self.order.or(shown), zone, input).map(Some)
+        moment(&text, self.order.or(shown), zone, input).map(Some)
     }
 }

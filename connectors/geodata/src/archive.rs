@@ -76,7 +76,7 @@ impl Staged {
 }
 
 pub(crate) fn failed(error: io::Error) -> SceneError {
-    SceneError::transient(format!("it cannot be copied into the archive: {error}"))
+    SceneError::archive(format!("it cannot be copied into the archive: {error}"))
 }
 
 fn remove_abandoned(archive: &Path) -> io::Result<()> {

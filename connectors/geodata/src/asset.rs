@@ -9,9 +9,10 @@ use crate::bands::{self, plain};
 use crate::draft::Channel;
 use crate::error::{Result, SceneError, reject};
 use crate::intake::{Intake, Opened};
-use crate::metadata;
 use crate::names::{extension, is_image};
 use crate::scene::MaskKind;
+use crate::stac::file_url;
+use crate::{landsat, metadata};
 
 const PICTURES: [&str; 6] =
     ["visual", "thumbnail", "overview", "preview", "renderedpreview", "tci"];
@@ -43,13 +44,28 @@ impl Asset<'_> {
         (is_image(path) || !other && !document) && !picture
     }
 
+    /// The last part of its href.
+    pub(crate) fn file_name(&self) -> &str {
+        self.href.split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Providers name a mask in its key or only in its file's name, among other words.
     pub(crate) fn mask(&self) -> Option<MaskKind> {
-        match plain(self.key) {
-            key if key.starts_with("scl") => Some(MaskKind::Scl),
-            key if key.ends_with("udm2") => Some(MaskKind::Clear),
-            key if key == "qapixel" => Some(MaskKind::QaPixel),
-            _ => None,
-        }
+        // A stack of bands may be named after all that is in it.
+        let file_name = Some(self.file_name()).filter(|_| !self.is_spectral());
+        [Some(self.key), file_name].into_iter().flatten().find_map(|name| {
+            let name = name.to_lowercase();
+            let words: Vec<_> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
+            // Planet calls an order's bundle `analytic_sr_udm2`, and that may be in the bands' name.
+            let is_bands = words.iter().any(|word| ["sr", "analyticms"].contains(word));
+            if words.iter().any(|word| ["scl", "scl20m", "scl60m"].contains(word)) {
+                Some(MaskKind::Scl)
+            } else if words.iter().any(|word| word.ends_with("udm2")) && !is_bands {
+                Some(MaskKind::Clear)
+            } else {
+                plain(&name).contains("qapixel").then_some(MaskKind::QaPixel)
+            }
+        })
     }
 
     /// A fact about one band, where STAC 1.0 or 1.1 puts it.
@@ -91,7 +107,8 @@ impl Asset<'_> {
 
     pub(crate) fn open(&self, base: &Url, intake: &mut Intake) -> Result<Opened> {
         let checksum = self.json["file:checksum"].as_str().map(str::to_owned);
-        let opened = match base.join(self.href) {
+        let downloaded = landsat::downloaded(self, base).and_then(|path| file_url(&path));
+        let opened = match downloaded.map_or_else(|| base.join(self.href), Ok) {
             Ok(url) if url.scheme() != "file" => intake.remote(&url, checksum),
             url => match url.ok().and_then(|url| url.to_file_path().ok()) {
                 Some(path) => intake.local(&path),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use soilflow_inbox::Bundle;
 use walkdir::WalkDir;
 
 use crate::names::{
@@ -12,15 +13,6 @@ use crate::names::{
 use crate::roots::{MAX_TEXT_BYTES, normalised};
 use crate::sentinel2::{LEVEL_1_METADATA_NAME, METADATA_NAME};
 use crate::{planetscope, stac};
-
-/// The files of one scene, or of one STAC document.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Bundle {
-    /// The file or folder that stands for it.
-    pub main: PathBuf,
-    /// All its files, sorted, with `main` among them unless that is a folder.
-    pub files: Vec<PathBuf>,
-}
 
 /// Groups files into scenes, in the order of their main files.
 ///
@@ -48,7 +40,17 @@ pub fn bundles(files: &[PathBuf]) -> Vec<Bundle> {
                 .for_each(|path| groups.add(main, path));
         }
     }
-    groups.free(&all).into_iter().for_each(|stray| groups.add(stray, stray));
+    for stray in groups.free(&all) {
+        // An order's table of contents is no scene, and goes with the first one that it lies above.
+        let name = file_name(stray).to_lowercase();
+        let is_contents = ["manifest.json", "catalog.json", "collection.json"]
+            .iter()
+            .any(|end| name.ends_with(end));
+        let folder = stray.parent().filter(|_| is_contents);
+        let is_below = |main: &&Path| folder.is_some_and(|folder| main.starts_with(folder));
+        let main = groups.by_main.keys().copied().find(is_below);
+        groups.add(main.unwrap_or(stray), stray);
+    }
     let bundle = |(main, files): (&Path, BTreeSet<&Path>)| Bundle {
         main: main.to_owned(),
         files: files.into_iter().map(Path::to_owned).collect(),

@@ -210,15 +210,16 @@ impl Draft {
     fn incomplete(&self, time: Option<Time>, name: Option<&str>) -> SceneError {
         let lacks = |test: fn(&Channel) -> bool| self.channels.iter().any(test);
         let gaps = [
-            (time.is_none(), "date", "time = \"2026-05-01T10:30:00Z\""),
-            (lacks(|it| it.scale.is_none()), "scale to reflectance", "scale = 0.0001"),
-            (lacks(|it| it.spectral.is_none()), "wavelengths", "wavelengths = [490, 560, ...]"),
+            (time.is_none(), "date", "time = \"YYYY-MM-DDThh:mm:ssZ\""),
+            (lacks(|it| it.scale.is_none()), "scale to reflectance", "scale = ITS SCALE"),
+            (lacks(|it| it.scale.or(it.offset).is_none()), "offset", "offset = ITS OFFSET"),
+            (lacks(|it| it.spectral.is_none()), "wavelengths", "wavelengths = [NM OF EACH BAND]"),
         ];
         let (facts, lines): (Vec<_>, Vec<_>) =
             gaps.iter().filter(|gap| gap.0).map(|gap| (gap.1, format!("`{}`", gap.2))).unzip();
         let sidecar = name.map(|name| format!("to {name}{SIDECAR_SUFFIX} beside it, or "));
         SceneError::invalid(format!(
-            "the scene states no {}; add {}, with its own values, {}to the constants of a mapping \
+            "the scene states no {}; add {}, with the values that its provider gives, {}to the constants of a mapping \
              in farm.toml",
             facts.join(" and no "),
             lines.join(" and "),
@@ -247,6 +248,7 @@ impl Draft {
             pixel_m: real(finest.grid.pixel_m(&projection).map_err(misplaced)?),
             crs: finest.crs.clone(),
             cloud_cover: self.cloud_cover.filter(|share| (0.0..=100.0).contains(share)).map(real),
+            soil_mask: None,
             recipe: Recipe {
                 grid: finest.grid,
                 files: self.files.iter().map(|file| (file.source.clone(), file.grid)).collect(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gdal::errors::GdalError;
 use gdal::raster::{GdalDataType, GdalType, RasterBand};
-use multiversion::multiversion;
+use soilflow_numeric::vectorised;
 
 use crate::error::Result;
 use crate::raster::Raster;
@@ -105,7 +105,8 @@ impl Chunk {
     ) -> Result<(), GdalError> {
         let values = band.read_block::<T>(block)?;
         let (width, height) = values.shape();
-        scatter(&self.runs, values.data(), (block.0 * width, block.1 * height), width, plane);
+        let corner = (block.0 * width, block.1 * height);
+        vectorised!(|_| scatter(&self.runs, values.data(), corner, width, plane));
         Ok(())
     }
 
@@ -118,13 +119,13 @@ impl Chunk {
         let Chunk { corner, size, .. } = *self;
         buffer.resize(size.0 * size.1, 0.0);
         band.read_into_slice((corner.0 as isize, corner.1 as isize), size, size, buffer, None)?;
-        scatter(&self.runs, buffer, corner, size.0, plane);
+        vectorised!(|_| scatter(&self.runs, buffer, corner, size.0, plane));
         Ok(())
     }
 }
 
 /// Copies runs to their slots, from a rectangle of values with this corner and width.
-#[multiversion(targets("x86_64+avx2"))]
+#[inline(always)]
 fn scatter<T: Copy + Into<f32>>(
     runs: &[Run],
     values: &[T],

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::crs::Projection;
+use crate::fields::is_name;
 
 /// A change to the members of a feature.
 pub(crate) type Edit = fn(&mut Map<String, Value>);
@@ -46,6 +47,7 @@ pub(crate) fn name_feature(feature: &mut Map<String, Value>) {
         Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
         Value::Number(number) if number.is_f64() => number.as_f64().map(|it| it.to_string()),
         Value::Number(number) => Some(number.to_string()),
+        Value::Bool(truth) => Some(truth.to_string()),
         _ => None,
     };
     let given = feature.get("properties").and_then(Value::as_object).into_iter().flatten();
@@ -53,7 +55,7 @@ pub(crate) fn name_feature(feature: &mut Map<String, Value>) {
         given.filter_map(|(key, value)| Some((key.to_lowercase(), text(value)?.into()))).collect();
     // Many programs put a row number beside the properties, which must not hide a name.
     if let Some(id) = feature.remove("id").as_ref().and_then(text)
-        && (id.parse::<u64>().is_err() || !properties.contains_key("name"))
+        && (id.parse::<u64>().is_err() || !properties.keys().any(|key| is_name(key)))
     {
         properties.entry("id").or_insert(id.into());
     }

@@ -17,7 +17,7 @@ use crate::names::{
     is_sidecar, sidecar,
 };
 use crate::roots::Roots;
-use crate::{Access, Bundle, Scene, metadata, planetscope, sentinel2, stac};
+use crate::{Access, Bundle, Scene, landsat, metadata, planetscope, sentinel2, stac};
 
 /// Checks a bundle's scenes, and copies their local rasters into the archive.
 ///
@@ -48,7 +48,7 @@ pub fn inspect(
     if is_json(main) && !main.is_dir() {
         let (items, advice) = (stac::items(&roots.read(main)?)?, advice()?);
         let take = |item| take_item(item, stac::file_url(main), &advice, &roots, access);
-        return Ok(items.iter().map(take).collect());
+        return Ok(items.iter().filter(|item| !landsat::is_temperature(item)).map(take).collect());
     }
     let mut intake = Intake::new(&roots, access.archive);
     let mut draft = draft(bundle, &mut intake)?;
@@ -109,7 +109,10 @@ fn draft(bundle: &Bundle, intake: &mut Intake) -> Result<Draft> {
     } else if let Some(id) = PLANETSCOPE.captures(&name) {
         planetscope::draft(&id[1], main, &bundle.files, intake)
     } else if LANDSAT.is_match(&name) && name.contains("_L2") {
-        reject!("Landsat Level-2 is read through its STAC Item; add the product's _SR_stac.json")
+        reject!(
+            "Landsat Level-2 is read through its STAC Item; put the product's _SR_stac.json beside \
+             its bands, and unpack them if they are in a .tar"
+        )
     } else if LANDSAT.is_match(&name) {
         reject!("it is Landsat Level-1: digital numbers of radiance, not reflectance; use Level-2")
     } else if is_sidecar(main) {

@@ -21,6 +21,7 @@ mod hints;
 mod image;
 mod inspect;
 mod intake;
+mod landsat;
 mod map_grid;
 mod map_layer;
 mod metadata;
@@ -43,16 +44,20 @@ mod vector;
 mod window;
 mod write;
 
-pub use bundle::{Bundle, bundles, companions};
+pub use bundle::{bundles, companions};
 pub use crs::to_lon_lat;
-pub use error::SceneError;
-pub use fields::{FieldsError, fields, labelled_areas};
+pub use error::{Blame, SceneError};
+pub use fields::{
+    Boundaries, FieldsError, UnusableField, boundaries, boundary_files, farm_boundaries, fields,
+    labelled_areas,
+};
 pub use inspect::{inspect, inspect_item};
 pub use map_grid::{MapGrid, Tile};
 pub use map_layer::MapLayer;
 pub use read::{Area, Cutout, read, read_onto};
 pub use scene::{Access, Scene};
 pub use search::{FoundItem, SearchPosition, search};
+pub use soilflow_inbox::Bundle;
 pub use write::{SceneGrid, write_scene};
 
 /// What readers and writers of other geodata build on, so that all open files by the same rules.
@@ -61,6 +66,7 @@ pub mod toolkit {
     pub use crate::bands::named as band_named;
     pub use crate::cog::publish as publish_cog;
     pub use crate::crs::{Projection, name_of as crs_name, parse as parse_crs, utm_zone};
+    pub use crate::fields::polygons;
     pub use crate::image::{Image, has_position};
     pub use crate::raster::ASCII_GRID_NAME;
     pub use crate::resample::{Kernel, extent_in_degrees};

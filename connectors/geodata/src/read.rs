@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use geo::{BoundingRect, Coord, Intersects, MapCoords, MultiPolygon, Rect};
-use multiversion::multiversion;
 use soilflow_records::{Lattice, LonLat, Patch};
 
 use crate::crs::Projection;
@@ -194,21 +193,22 @@ fn reflectance(
     Ok(values)
 }
 
-/// Appends a stored plane as reflectance, and adds it to each pixel's sum. Nodata or an impossible
-/// value becomes zero, and makes that sum NaN.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn convert(layer: &Layer, stored: &mut [f32], values: &mut Vec<f32>, sums: &mut [f32]) {
-    let mut nodata = layer.nodata.iter().map(|nodata| nodata.0 as f32);
-    let usual = nodata.next().unwrap_or(f32::NAN);
-    for other in nodata.filter(|other| *other != usual) {
-        stored.iter_mut().filter(|value| **value == other).for_each(|value| *value = f32::NAN);
+soilflow_numeric::vectorised_fn! {
+    /// Appends a stored plane as reflectance, and adds it to each pixel's sum. Nodata or an impossible
+    /// value becomes zero, and makes that sum NaN.
+    fn convert(layer: &Layer, stored: &mut [f32], values: &mut Vec<f32>, sums: &mut [f32]) {
+        let mut nodata = layer.nodata.iter().map(|nodata| nodata.0 as f32);
+        let usual = nodata.next().unwrap_or(f32::NAN);
+        for other in nodata.filter(|other| *other != usual) {
+            stored.iter_mut().filter(|value| **value == other).for_each(|value| *value = f32::NAN);
+        }
+        let (scale, offset) = (layer.scale.0, layer.offset.0);
+        let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
+        values.extend(stored.iter().zip(sums).map(move |(stored, sum)| {
+            let reflectance = (f64::from(*stored) * scale + offset) as f32;
+            let is_possible = (*stored != usual) & (reflectance >= floor);
+            *sum += if is_possible { reflectance } else { f32::NAN };
+            if is_possible { reflectance } else { 0.0 }
+        }));
     }
-    let (scale, offset) = (layer.scale.0, layer.offset.0);
-    let floor = if offset < 0.0 { MIN_OFFSET_REFLECTANCE } else { MIN_REFLECTANCE };
-    values.extend(stored.iter().zip(sums).map(move |(stored, sum)| {
-        let reflectance = (f64::from(*stored) * scale + offset) as f32;
-        let is_possible = (*stored != usual) & (reflectance >= floor);
-        *sum += if is_possible { reflectance } else { f32::NAN };
-        if is_possible { reflectance } else { 0.0 }
-    }));
 }

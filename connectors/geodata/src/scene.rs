@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use soilflow_records::{Band, Real, Time};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use soilflow_records::{Band, Digest, Real, Time};
 use soilflow_settings::Scenes;
 
 use crate::grid::Grid;
@@ -37,7 +40,11 @@ soilflow_records::record! {
         pub crs: String,
         /// In percent, as its provider states it.
         pub cloud_cover: Option<Real>,
+        #[serde(deserialize_with = "read_recipe")]
         pub(crate) recipe: Recipe,
+        /// The farm's stored classifier of bare soil, where it replaces the spectral-index rules.
+        #[serde(default, alias = "mask")]
+        pub soil_mask: Option<Digest>,
     }
 
     pub(crate) struct Recipe {
@@ -85,6 +92,26 @@ soilflow_records::record! {
         Clear,
         /// Anything but zero hides a pixel.
         Obscured,
+    }
+}
+
+/// Format 1 has the whole scene once more in the recipe's place, as JSON text.
+fn read_recipe<'de, D: Deserializer<'de>>(from: D) -> Result<Recipe, D::Error> {
+    if !from.is_human_readable() {
+        return Recipe::deserialize(from);
+    }
+    let recipe = match Value::deserialize(from)? {
+        Value::String(text) => serde_json::from_str::<Scene>(&text).map(|scene| scene.recipe),
+        recipe => serde_json::from_value(recipe),
+    };
+    recipe.map_err(D::Error::custom)
+}
+
+impl Scene {
+    /// Whether its provider says which pixels are cloud. An alpha band says only which have data.
+    pub fn has_cloud_mask(&self) -> bool {
+        let holds_bands = |file: usize| self.recipe.layers.iter().any(|layer| layer.file == file);
+        self.recipe.masks.iter().any(|mask| mask.kind != MaskKind::Clear || !holds_bands(mask.file))
     }
 }
 

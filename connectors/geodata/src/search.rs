@@ -43,8 +43,7 @@ pub fn search(
     position: Option<&SearchPosition>,
     now: Time,
 ) -> Result<(Vec<FoundItem>, SearchPosition)> {
-    let mut boundaries: Vec<Digest> =
-        fields.iter().map(|field| Digest::of(&field.boundary)).collect();
+    let mut boundaries: Vec<Digest> = fields.iter().map(|field| field.boundary.digest()).collect();
     boundaries.sort();
     let Search { url, collection, max_cloud, since, .. } = search;
     let subject = Digest::of(&(url, collection, max_cloud, since, boundaries));

@@ -14,16 +14,30 @@ use crate::hints::parse_time;
 use crate::intake::Intake;
 use crate::names::SENTINEL2_PRODUCT;
 use crate::roots::normalised;
-use crate::{bands, metadata, planetscope, sentinel2};
+use crate::{bands, landsat, metadata, planetscope, sentinel2};
 
 /// The items in an Item or an ItemCollection.
 pub(crate) fn items(json: &[u8]) -> Result<Vec<Value>> {
     let mut document: Value = serde_json::from_slice(json)
         .map_err(|error| SceneError::invalid(format!("it is not valid JSON: {error}")))?;
-    match document.get_mut("features").map(Value::take) {
-        Some(Value::Array(items)) => Ok(items),
-        _ if document["type"] == "Feature" => Ok(vec![document]),
+    let mut items = match document.get_mut("features").map(Value::take) {
+        Some(Value::Array(items)) => items,
+        _ if document["type"] == "Feature" => vec![document],
         _ => reject!("it is not a STAC Item or ItemCollection"),
+    };
+    items.iter_mut().for_each(inline_bands);
+    Ok(items)
+}
+
+/// Before STAC 1.0, an asset's `eo:bands` are places in the item's list of bands.
+fn inline_bands(item: &mut Value) {
+    let listed = item["properties"]["eo:bands"].clone();
+    let assets = item.get_mut("assets").and_then(Value::as_object_mut);
+    let lists = assets.into_iter().flat_map(|assets| assets.values_mut());
+    for band in lists.filter_map(|asset| asset.get_mut("eo:bands")?.as_array_mut()).flatten() {
+        if let Some(described) = band.as_u64().and_then(|place| listed.get(place as usize)) {
+            *band = described.clone();
+        }
     }
 }
 
@@ -65,6 +79,11 @@ pub(crate) fn draft(item: &Value, base: &Url, intake: &mut Intake) -> Result<Dra
         ..Draft::default()
     };
     let mut data: Vec<Asset> = assets(item).filter(Asset::is_data).collect();
+    // A Landsat download may hold only the bands that its user ticked.
+    let is_downloaded = |asset: &Asset| landsat::downloaded(asset, base).is_some();
+    if data.iter().any(|asset| asset.is_spectral() && is_downloaded(asset)) {
+        data.retain(is_downloaded);
+    }
     // Of two assets with one band, the finer is taken, and then the one with the plainer name.
     data.sort_by_key(|asset| (asset.json["gsd"].as_f64().map(real), asset.key.len(), asset.key));
     let (masks, data): (Vec<_>, Vec<_>) =
@@ -74,12 +93,16 @@ pub(crate) fn draft(item: &Value, base: &Url, intake: &mut Intake) -> Result<Dra
     let is_planetscope = sensor.as_deref() == Some(bands::PLANETSCOPE);
     let is_sentinel2 = sensor.as_deref() == Some(bands::SENTINEL2);
     for asset in choose(data, is_sentinel2, is_planetscope)? {
-        let channels = draft.add_bands(asset.open(base, intake)?)?;
+        let file = asset.open(base, intake)?;
+        let is_landsat = landsat::is_scaled(item, &asset, &file);
+        let channels = draft.add_bands(file)?;
         asset.describe(channels)?;
         if is_planetscope {
             planetscope::assign(channels);
         } else if is_sentinel2 {
             complete_sentinel2(item, &asset, channels)?;
+        } else if is_landsat {
+            landsat::assign(channels);
         }
     }
     if let Some((asset, kind)) = masks.iter().find_map(|asset| Some((asset, asset.mask()?))) {
@@ -127,9 +150,8 @@ fn check_level(item: &Value) -> Result<()> {
 fn choose(mut data: Vec<Asset>, is_sentinel2: bool, is_planetscope: bool) -> Result<Vec<Asset>> {
     if is_planetscope {
         let is_reflectance = |asset: &Asset| {
-            let name = asset.href.split('?').next().unwrap_or_default().rsplit('/').next();
             planetscope::is_reflectance(asset.key)
-                || name.is_some_and(planetscope::is_reflectance)
+                || planetscope::is_reflectance(asset.file_name())
                 || asset.has_role("reflectance")
         };
         let richest = data.into_iter().filter(is_reflectance).max_by_key(Asset::band_count);

@@ -1,5 +1,6 @@
 //! From a file's bytes to a photo, within a cap on memory.
 
+use std::error::Error;
 use std::io::Cursor;
 use std::panic::catch_unwind;
 use std::sync::Mutex;
@@ -91,6 +92,7 @@ fn thumbnail(bytes: &[u8], format: ImageFormat) -> Result<RgbImage, String> {
         }
         other => damaged(format, other.to_string().trim()),
     };
+    let corrupt = |why: Box<dyn Error>| damaged(format, why.to_string().trim());
     let mut limits = Limits::no_limits();
     // A PNG's decoder spends this on text and profiles, which can be bombs too.
     limits.max_alloc = Some(if format == ImageFormat::Png { MODEST_MEMORY } else { MOST_MEMORY });
@@ -102,7 +104,7 @@ fn thumbnail(bytes: &[u8], format: ImageFormat) -> Result<RgbImage, String> {
 
     let pixels = u64::from(width) * u64::from(height);
     let working = match format {
-        ImageFormat::Jpeg => jpeg::check(bytes).map_err(|why| damaged(format, why))?,
+        ImageFormat::Jpeg => jpeg::working_bytes(bytes).map_err(corrupt)?,
         ImageFormat::Tiff => pixels * u64::from(decoder.original_color_type().bits_per_pixel()) / 8,
         _ => 0,
     };
@@ -111,7 +113,10 @@ fn thumbnail(bytes: &[u8], format: ImageFormat) -> Result<RgbImage, String> {
         return Err(too_hungry());
     }
     let _turn = (memory > MODEST_MEMORY).then(|| LARGE.lock());
-    shrink::thumbnail(&DynamicImage::from_decoder(decoder).map_err(unreadable)?)
+    shrink::thumbnail(&match format {
+        ImageFormat::Jpeg => jpeg::decode(bytes).map_err(corrupt)?,
+        _ => DynamicImage::from_decoder(decoder).map_err(unreadable)?,
+    })
 }
 
 fn check_size(width: u32, height: u32) -> Result<(), String> {

@@ -52,7 +52,7 @@ impl From<&Metadata> for Stamp {
 }
 
 /// Whether a file or folder of this name is read. Hidden and unfinished ones are not.
-fn is_input(name: &std::ffi::OsStr) -> bool {
+pub fn is_input(name: &std::ffi::OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
     let is_litter = name.starts_with(['.', '~'])
         || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str());
@@ -64,6 +64,7 @@ pub struct Folder {
     root: PathBuf,
     /// Each with when it was first seen with that stamp.
     files: BTreeMap<PathBuf, (Stamp, Instant)>,
+    obstacles: BTreeMap<PathBuf, Obstacle>,
     events: Receiver<PathBuf>,
     next_walk: Instant,
     _watcher: Option<RecommendedWatcher>,
@@ -76,8 +77,32 @@ pub struct Found {
     pub changed: BTreeSet<PathBuf>,
     /// Files that are no longer there.
     pub gone: Vec<PathBuf>,
-    /// Folders that could not be listed, and why.
-    pub unreadable: Vec<String>,
+}
+
+/// Why something in a folder cannot be read as input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    /// A folder cannot be listed, or a file cannot be looked at, for this reason.
+    Unlisted(String),
+    /// A link leads to this path, where there is nothing.
+    DanglingLink(PathBuf),
+    /// It is a pipe, a socket or a device.
+    NotAFile,
+    /// A file stands where the folder itself should be.
+    NotAFolder,
+}
+
+impl Obstacle {
+    /// `None` for what has only been deleted meanwhile.
+    fn of(error: &walkdir::Error, path: &Path) -> Option<Obstacle> {
+        match error.io_error() {
+            Some(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+                path.read_link().ok().map(Obstacle::DanglingLink)
+            }
+            Some(cause) => Some(Obstacle::Unlisted(cause.to_string())),
+            None => Some(Obstacle::Unlisted("it links to a folder that holds it".into())),
+        }
+    }
 }
 
 impl Folder {
@@ -97,7 +122,14 @@ impl Folder {
             watcher.watch(&root, RecursiveMode::Recursive).ok().map(|()| watcher)
         };
         let _watcher = if watch { start() } else { None };
-        Folder { root, files: BTreeMap::new(), events, next_walk: Instant::now(), _watcher }
+        Folder {
+            root,
+            files: BTreeMap::new(),
+            obstacles: BTreeMap::new(),
+            events,
+            next_walk: Instant::now(),
+            _watcher,
+        }
     }
 
     /// Brings the list up to date. The first call finds every file.
@@ -123,10 +155,15 @@ impl Folder {
         let below =
             self.files.range(from.to_path_buf()..).take_while(|(path, _)| path.starts_with(from));
         let mut gone: BTreeSet<PathBuf> = below.map(|(path, _)| path.clone()).collect();
+        self.obstacles.retain(|path, _| !path.starts_with(from));
         let entries = WalkDir::new(from).follow_links(true).into_iter();
         for entry in entries.filter_entry(|entry| entry.depth() == 0 || is_input(entry.file_name()))
         {
             match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+                Ok((metadata, _)) if metadata.is_dir() => {}
+                Ok((_, path)) if path == self.root => {
+                    self.obstacles.insert(path, Obstacle::NotAFolder);
+                }
                 Ok((metadata, path)) if metadata.is_file() => {
                     gone.remove(&path);
                     let stamp = Stamp::from(&metadata);
@@ -135,18 +172,33 @@ impl Folder {
                         found.changed.insert(path);
                     }
                 }
-                Ok(_) => {}
-                Err(error)
-                    if error
-                        .io_error()
-                        .is_some_and(|e| e.kind() == std::io::ErrorKind::NotFound) => {}
-                Err(error) => found.unreadable.push(error.to_string()),
+                Ok((_, path)) => drop(self.obstacles.insert(path, Obstacle::NotAFile)),
+                Err(error) => {
+                    // A hidden link that dangles, as an editor's lock does, comes as an error.
+                    let path = error.path().unwrap_or(from);
+                    if path.file_name().is_some_and(is_input) {
+                        let obstacle = Obstacle::of(&error, path);
+                        self.obstacles.extend(obstacle.map(|own| (path.to_path_buf(), own)));
+                    }
+                }
             }
         }
         for path in gone {
-            self.files.remove(&path);
-            found.gone.push(path);
+            if !self.is_out_of_sight(&path) {
+                self.files.remove(&path);
+                found.gone.push(path);
+            }
         }
+    }
+
+    /// What cannot be read, as of the last poll.
+    pub fn obstacles(&self) -> &BTreeMap<PathBuf, Obstacle> {
+        &self.obstacles
+    }
+
+    /// Whether a file may still be there, behind an obstacle.
+    pub fn is_out_of_sight(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.obstacles.contains_key(above))
     }
 
     /// Every file, as of the last poll.

@@ -8,29 +8,30 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::{Partition, TIMEOUT};
+use crate::Partition;
 
 pub(crate) struct Client<C: ConsumerContext>(pub BaseConsumer<C>);
 
 impl<C: ConsumerContext> Client<C> {
-    /// The oldest offset of each partition, and its end.
+    /// The oldest offset of each partition, and its end. They should have one leader.
     ///
     /// A partition that the joint request leaves unanswered is asked about alone.
-    pub fn watermarks(&self, partitions: &[Partition]) -> KafkaResult<Vec<(i64, i64)>> {
-        if partitions.is_empty() {
-            return Ok(Vec::new());
-        }
+    pub fn watermarks(
+        &self,
+        partitions: &[Partition],
+        timeout: Duration,
+    ) -> Vec<KafkaResult<(i64, i64)>> {
         // In Kafka's protocol, the start and the end are two special times.
         let ask = |time| {
             let mut list = TopicPartitionList::with_capacity(partitions.len());
             for (topic, id) in partitions {
                 list.add_partition(topic, *id).set_offset(time)?;
             }
-            self.offsets_for_times(list, TIMEOUT)
+            self.offsets_for_times(list, timeout)
         };
         let lists = match ask(Offset::Beginning).and_then(|lows| Ok([lows, ask(Offset::End)?])) {
             Ok(lists) => Some(lists),
-            Err(error) if is_silence(&error) => return Err(error),
+            Err(error) if is_silence(&error) => return vec![Err(error); partitions.len()],
             Err(_) => None,
         };
         let mut answers = BTreeMap::<Partition, Vec<i64>>::new();
@@ -41,9 +42,21 @@ impl<C: ConsumerContext> Client<C> {
         }
         let both = |partition: &Partition| match answers.get(partition).map(Vec::as_slice) {
             Some(&[low, high]) => Ok((low, high)),
-            _ => self.fetch_watermarks(&partition.0, partition.1, TIMEOUT),
+            _ => self.fetch_watermarks(&partition.0, partition.1, timeout),
         };
         partitions.iter().map(both).collect()
+    }
+}
+
+/// Has glibc keep the buffers of a few fetches. It would give each back to the kernel, whose
+/// clearing them again is a tenth of the cost of a capture.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "there is no safe way to tune malloc"))]
+pub(crate) fn keep_buffers() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `mallopt` takes only numbers, and sets them under the allocator's lock.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
 }
 

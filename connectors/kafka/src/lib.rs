@@ -4,10 +4,14 @@
 //! stored with the records that they follow, in the journal.
 
 mod client;
+mod gap;
+mod health;
 mod mark;
 mod progress;
 mod reader;
 mod received;
+mod survey;
+mod turns;
 mod witness;
 mod writer;
 
@@ -15,10 +19,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
 use soilflow_settings::Kafka;
 
-pub use progress::{Partition, Position};
-pub use reader::{Gap, Polled, Reader};
+pub use gap::Gap;
+pub use progress::{Landmark, Partition, Position};
+pub use reader::{Outdated, Polled, Reader};
 pub use received::{Headers, Received};
 pub use writer::Writer;
 
@@ -48,6 +54,8 @@ fn config(
 ) -> Result<ClientConfig> {
     let mut config = ClientConfig::new();
     config.set("client.id", "soilflow");
+    // Its log is never shown, and would overtake its errors in the queue that both come by.
+    config.set("log_level", "0").set_log_level(RDKafkaLogLevel::Emerg);
     config.extend(defaults.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     config.extend(kafka.properties());
     config.extend(fixed.iter().map(|(key, value)| (key.to_string(), value.to_string())));

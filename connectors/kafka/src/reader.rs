@@ -1,22 +1,39 @@
 //! Reads every partition of some topics from given offsets.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use rdkafka::consumer::{Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientContext, Message as _, Offset, Statistics, TopicPartitionList};
+use anyhow::{Context, Result, bail, ensure};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::{Message as _, Offset};
+use soilflow_records::Fault;
 use soilflow_settings::Kafka;
 
-use crate::client::Client;
+use crate::client::{Client, keep_buffers};
+use crate::gap::{Gap, resume, rewind};
+use crate::health::{Cause, Errors, Findings, Trouble, loses_nothing};
 use crate::mark::mark;
-use crate::progress::{Assigned, Partition, Position};
+use crate::progress::{Assigned, Partition, Position, Progress};
+use crate::survey::{self, Survey, Wanted};
+use crate::turns::Turns;
 use crate::witness::Witness;
 use crate::{Received, TIMEOUT};
 
-const MADE_ANEW: &str = "The topic was made anew or cut short: what was not read before that is lost, and it is read from its start";
+/// How often to look for new topics and partitions, and at the health of the others.
+const SURVEY_EVERY: Duration = Duration::from_secs(2);
+/// How often to fetch old messages again during a backlog, when that is a batch for every partition.
+const WITNESS_IN_A_BACKLOG: Duration = Duration::from_secs(30);
+/// How long to wait idly for messages that the brokers say they have.
+const STALL: Duration = Duration::from_secs(30);
+/// The same, once a broker has denied the right to read some topic. It does not say which.
+const STALL_IF_DENIED: Duration = Duration::from_secs(1);
+/// A new consumer reads its certificates and looks the brokers up again.
+const RECONNECT_AFTER: Duration = Duration::from_secs(60);
+/// How long [`Reader::follow`] waits for the first survey, when there is nothing else to do.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
 
 /// What reading a partition brings.
 pub enum Polled<'a> {
@@ -26,222 +43,326 @@ pub enum Polled<'a> {
     Gap(Gap),
 }
 
-/// Why some of a partition's messages may be missing.
-pub struct Gap {
-    /// Where.
-    pub partition: Partition,
-    /// What happened.
-    pub cause: String,
-}
-
-/// librdkafka's latest statistics, until they are taken. They have the ends of the partitions.
-#[derive(Default)]
-struct Latest(Mutex<Option<Statistics>>);
-
-impl ClientContext for Latest {
-    fn stats(&self, statistics: Statistics) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(statistics);
-    }
-}
-
-impl ConsumerContext for Latest {}
-
-struct Brokers {
-    consumer: Client<Latest>,
-    unreachable: String,
-}
-
-impl Brokers {
-    fn watermarks(&self, (topic, id): &Partition) -> Result<(i64, i64)> {
-        self.consumer.fetch_watermarks(topic, *id, TIMEOUT).context(self.unreachable.clone())
-    }
-
-    fn rewind(&self, assigned: &mut Assigned, index: usize, changed: i64) -> Result<Gap> {
-        let partition = assigned.all[index].partition.clone();
-        let (low, _) = self.watermarks(&partition)?;
-        self.consumer.seek(&partition.0, partition.1, Offset::Offset(low), TIMEOUT)?;
-        assigned.move_to(index, low);
-        let cause = format!("gap: offset {changed} holds another message than it did. {MADE_ANEW}");
-        Ok(Gap { partition, cause })
-    }
-
-    /// The last offsets of a partition may be transaction markers, which never arrive.
-    fn note_end_reached(&self, assigned: &mut Assigned, id: i32) -> Result<()> {
-        let mut with_id = assigned.topics.iter().filter_map(|topic| assigned.find(topic, id));
-        if with_id.any(|index| assigned.all[index].is_behind()) {
-            for at in self.consumer.position()?.elements() {
-                let index = assigned.find(at.topic(), at.partition());
-                if let Some((index, offset)) = index.zip(at.offset().to_raw()) {
-                    assigned.reach(index, offset);
-                }
-            }
-        }
-        Ok(())
-    }
-}
+/// The brokers have changed under a reader. A new reader finds out how, and reads on.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Outdated(&'static str);
 
 /// A consumer of whole topics.
 pub struct Reader {
-    brokers: Brokers,
+    kafka: Kafka,
+    consumer: Arc<Client<Errors>>,
     witness: Witness,
-    cluster: String,
+    wanted: Arc<Wanted>,
     assigned: Assigned,
+    turns: Turns,
+    will_end: bool,
+    cluster: Option<String>,
+    /// The survey that is under way, and when the last one ended.
+    survey: Option<Receiver<KafkaResult<Survey>>>,
+    surveyed: Instant,
+    absent: Vec<String>,
+    /// Assigned topics that the brokers have stopped describing.
+    lost: BTreeSet<String>,
+    findings: Findings,
+    /// Since when no broker has answered, and why.
+    outage: Option<(Instant, Cause)>,
+    /// The time spent waiting for messages in vain.
+    idle: Duration,
+    is_denied: bool,
+    /// The partitions that may have ended in offsets which never arrive, by their index.
+    ended: BTreeSet<usize>,
+    /// When the witness was last asked.
+    witnessed: Instant,
 }
 
 impl Reader {
-    /// Makes a consumer that reads nothing yet.
-    pub fn connect(kafka: &Kafka) -> Result<Reader> {
+    /// Makes a consumer of some topics' partitions, which [`Reader::follow`] starts on.
+    ///
+    /// One that `will_end` after its backlog may stop fetching a partition that has caught up. It also
+    /// lets a fetch wait less: while its queue is full, a fetch may have only idle partitions, and
+    /// holds up all others. An idle reader then asks more often.
+    pub fn connect(
+        kafka: &Kafka,
+        topics: Vec<String>,
+        will_end: bool,
+        is_own: impl Fn(i32) -> bool + Send + Sync + 'static,
+    ) -> Result<Reader> {
         let defaults = [
+            // librdkafka assigns partitions only with a group id. The group is never joined.
             ("group.id", "soilflow"),
-            ("fetch.wait.max.ms", "100"),
+            ("fetch.wait.max.ms", if will_end { "5" } else { "100" }),
             // A full queue pauses fetching for this long, and must not run dry meanwhile.
-            ("fetch.queue.backoff.ms", "25"),
-            // This also caps the size of one fetch.
-            ("queued.max.messages.kbytes", "32768"),
+            ("fetch.queue.backoff.ms", "5"),
+            // This also caps the size of one fetch. Each worker has a reader.
+            ("queued.max.messages.kbytes", "6144"),
             // A queued message takes some hundreds of bytes besides its own.
-            ("queued.min.messages", "30000"),
+            ("queued.min.messages", "10000"),
             // Half of this passes between the first connection and the next.
             ("reconnect.backoff.ms", "20"),
-            ("statistics.interval.ms", "2000"),
+            // Starting over resets that pause, so a wrong password would be tried without one.
+            ("metadata.recovery.strategy", "none"),
         ];
         let fixed = [
+            ("allow.auto.create.topics", "false"),
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
         ];
+        keep_buffers();
         let consumer = crate::config(kafka, &defaults, &fixed)?
-            .create_with_context(Latest::default())
+            .create_with_context(Errors::default())
             .map_err(crate::refused)?;
+        let consumer = Arc::new(Client(consumer));
+        let wanted = Arc::new(Wanted { topics, is_own: Box::new(is_own) });
         Ok(Reader {
-            brokers: Brokers { consumer: Client(consumer), unreachable: crate::unreachable(kafka) },
+            kafka: kafka.clone(),
             witness: Witness::new(kafka)?,
-            cluster: String::new(),
+            survey: Some(survey::start(consumer.clone(), wanted.clone())?),
+            surveyed: Instant::now(),
+            consumer,
+            wanted,
             assigned: Assigned::default(),
+            turns: Turns::default(),
+            will_end,
+            cluster: None,
+            absent: Vec::new(),
+            lost: BTreeSet::new(),
+            findings: Findings::default(),
+            outage: None,
+            idle: Duration::ZERO,
+            is_denied: false,
+            ended: BTreeSet::new(),
+            witnessed: Instant::now(),
         })
     }
 
-    /// Starts on those wanted partitions that exist and are not being read yet, and returns their gaps.
+    /// Keeps up with the brokers: starts on new partitions, and returns the gaps that have shown.
+    /// Call it between polls, several times a second. After an error, connect again.
     ///
     /// `stored` gives a partition's position. That means nothing on another cluster, so it is told
     /// which one this is.
-    pub fn assign(
+    pub fn follow(
         &mut self,
-        is_wanted: impl Fn(&Partition) -> bool,
         stored: impl Fn(&str, &Partition) -> Option<Position>,
     ) -> Result<Vec<Gap>> {
-        let Brokers { consumer, unreachable } = &self.brokers;
-        let metadata = consumer.fetch_metadata(None, TIMEOUT).context(unreachable.clone())?;
-        if self.assigned.all.is_empty() {
-            self.cluster = consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default();
-        }
-        let partitions = metadata.topics().iter().flat_map(|topic| {
-            topic.partitions().iter().map(|partition| (topic.name().to_string(), partition.id()))
-        });
-        let is_new = |(topic, id): &Partition| self.assigned.find(topic, *id).is_none();
-        let partitions: Vec<_> = partitions.filter(is_wanted).filter(is_new).collect();
-        let watermarks = consumer.watermarks(&partitions).context(unreachable.clone())?;
         let mut gaps = Vec::new();
-        let mut new = TopicPartitionList::new();
-        for (partition, (low, high)) in partitions.into_iter().zip(watermarks) {
-            let oldest = Position { next: low, mark: None };
-            let mut position = stored(&self.cluster, &partition).unwrap_or(oldest);
-            let next = position.next;
-            if !(low..=high).contains(&next) {
-                let cause = match next < low {
-                    true => format!(
-                        "gap: the broker deleted offsets {next} to {} before they were read",
-                        low - 1
-                    ),
-                    false => format!(
-                        "gap: offset {next} was next, but the partition ends at {high}. {MADE_ANEW}"
-                    ),
-                };
-                gaps.push(Gap { partition: partition.clone(), cause });
-                position = oldest;
+        let mut wait = Duration::ZERO;
+        if !self.ended.is_empty() {
+            self.note_ends()?;
+        }
+        if self.cluster.is_none() {
+            // There is nothing to read yet, but polling is how errors are heard.
+            while self.consumer.poll(Duration::ZERO).is_some() {}
+            wait = FIRST_WAIT;
+        }
+        match self.survey.as_ref().map(|survey| survey.recv_timeout(wait)) {
+            Some(Ok(answer)) => {
+                (self.survey, self.surveyed) = (None, Instant::now());
+                match answer {
+                    Ok(survey) => gaps = self.take_in(survey, stored)?,
+                    Err(_) => self.note_silence()?,
+                }
             }
-            let first = self.assigned.add(partition.clone(), position, (low, high));
-            new.add_partition(&partition.0, partition.1).set_offset(Offset::Offset(first))?;
+            Some(Err(RecvTimeoutError::Disconnected)) => bail!("cannot ask the brokers for topics"),
+            None if self.outage.is_some() || self.surveyed.elapsed() >= SURVEY_EVERY => {
+                self.assigned.all.iter_mut().for_each(|it| it.reached_when_asked = it.reached);
+                self.survey = Some(survey::start(self.consumer.clone(), self.wanted.clone())?);
+                if !self.has_backlog() || self.witnessed.elapsed() >= WITNESS_IN_A_BACKLOG {
+                    self.witnessed = Instant::now();
+                    self.witness.ask(&mut self.assigned)?;
+                }
+            }
+            _ => {}
         }
-        if new.count() > 0 {
-            consumer.incremental_assign(&new)?;
+        while let Some((index, offset)) = self.witness.changed(&mut self.assigned)? {
+            gaps.push(rewind(&self.consumer, &mut self.assigned, index, offset)?);
         }
-        self.check_ends()?;
-        self.witness.ask(&mut self.assigned)?;
         Ok(gaps)
     }
 
-    fn update_ends(&mut self) {
-        let latest = &self.brokers.consumer.context().0;
-        let statistics = latest.lock().unwrap_or_else(PoisonError::into_inner).take();
-        for (name, topic) in statistics.into_iter().flat_map(|statistics| statistics.topics) {
-            for (id, partition) in topic.partitions {
-                if let Some(index) = self.assigned.find(&name, id) {
-                    self.assigned.all[index].end = Some(partition.hi_offset);
-                }
+    /// The last offsets of a partition may be transaction markers, which never arrive.
+    fn note_ends(&mut self) -> Result<()> {
+        for at in self.consumer.position()?.elements() {
+            let index = self.assigned.find(at.topic(), at.partition());
+            let index = index.filter(|index| self.ended.contains(index));
+            if let Some((index, offset)) = index.zip(at.offset().to_raw()) {
+                self.assigned.reach(index, offset);
             }
         }
-    }
-
-    /// Kafka refuses a fetch beyond a partition's end, but some brokers let it wait.
-    fn check_ends(&mut self) -> Result<()> {
-        self.update_ends();
-        for progress in &self.assigned.all {
-            let (partition, next) = (&progress.partition, progress.next());
-            let is_idle = progress.anchor.is_some_and(|anchor| anchor.next == next);
-            // Those ends are some seconds old, so the broker has the last word.
-            if is_idle
-                && progress.end.is_some_and(|end| (0..next).contains(&end))
-                && self.brokers.watermarks(partition)?.1 < next
-            {
-                bail!("partition {} of {} has become shorter", partition.1, partition.0);
-            }
-        }
+        self.ended.clear();
         Ok(())
     }
 
-    /// The gaps in topics that were made anew between two calls of [`Reader::assign`].
-    pub fn replaced(&mut self) -> Result<Vec<Gap>> {
-        let mut gaps = Vec::new();
-        while let Some((index, offset)) = self.witness.changed(&mut self.assigned)? {
-            gaps.push(self.brokers.rewind(&mut self.assigned, index, offset)?);
+    fn note_silence(&mut self) -> Result<()> {
+        // On a slow line, a question waits behind the messages.
+        if self.assigned.all.iter().any(|it| it.reached > it.reached_when_asked) {
+            self.outage = None;
+            return Ok(());
         }
+        let since = self.outage.as_ref().map_or_else(Instant::now, |(since, _)| *since);
+        ensure!(since.elapsed() < RECONNECT_AFTER, Outdated("the brokers have long been silent"));
+        self.outage = Some((since, self.consumer.context().cause().clone()));
+        Ok(())
+    }
+
+    fn take_in(
+        &mut self,
+        survey: Survey,
+        stored: impl Fn(&str, &Partition) -> Option<Position>,
+    ) -> Result<Vec<Gap>> {
+        let Survey { cluster, watermarks, absent, of_topics, of_partitions } = survey;
+        self.outage = None;
+        // An outage may have begun during the survey, and librdkafka seldom repeats its cause.
+        if of_partitions.is_empty() {
+            *self.consumer.context().cause() = Cause::default();
+        }
+        let known = self.cluster.get_or_insert_with(|| cluster.clone());
+        ensure!(*known == cluster, Outdated("the brokers have another cluster id"));
+
+        let (mut gaps, mut new) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let patience = if self.is_denied { STALL_IF_DENIED } else { STALL };
+        for (partition, (low, high)) in watermarks {
+            ensure!(!self.lost.contains(&partition.0), Outdated("a topic is back"));
+            let Some(index) = self.assigned.find(&partition.0, partition.1) else {
+                let (position, gap) = resume(stored(&cluster, &partition), low, high);
+                gaps.extend(gap.map(|cause| Gap { partition: partition.clone(), cause }));
+                let index = self.assigned.all.len();
+                new.push((index, self.assigned.add(partition, position, (low, high))));
+                continue;
+            };
+            let progress = &mut self.assigned.all[index];
+            // Kafka refuses a fetch beyond a partition's end, but some brokers let it wait.
+            ensure!(
+                progress.reached_when_asked <= high,
+                Outdated("a partition has become shorter")
+            );
+            progress.end = high;
+            if progress.reached >= high || !progress.is_fetched {
+                continue;
+            }
+            if self.idle - *progress.waiting_since.get_or_insert(self.idle) >= patience {
+                findings.push(match self.is_denied {
+                    true => (partition.0, Trouble::Denied, None),
+                    false => (partition.0, Trouble::Stalled, Some(partition.1)),
+                });
+            }
+        }
+        self.turns.add(new, self.will_end, &self.consumer, &mut self.assigned)?;
+
+        let undescribed = absent.iter().chain(of_topics.iter().map(|(topic, _)| topic));
+        self.lost.extend(undescribed.filter(|it| self.assigned.topics.contains(it)).cloned());
+        self.absent = absent;
+        findings.extend(of_topics.into_iter().map(|(topic, trouble)| (topic, trouble, None)));
+        for ((topic, id), trouble) in of_partitions {
+            let progress = self.assigned.find(&topic, id).map(|index| &self.assigned.all[index]);
+            if progress.is_none_or(|it| it.reached == it.reached_when_asked) {
+                findings.push((topic, trouble, Some(id)));
+            }
+        }
+        self.findings.replace(findings);
         Ok(gaps)
     }
 
-    /// The id of the cluster, once [`Reader::assign`] has reached it.
-    pub fn cluster(&self) -> &str {
-        &self.cluster
+    /// The id of the cluster, once [`Reader::follow`] has reached it.
+    pub fn cluster(&self) -> Option<&str> {
+        self.cluster.as_deref()
+    }
+
+    /// The wanted topics that the brokers do not have.
+    pub fn absent(&self) -> &[String] {
+        &self.absent
+    }
+
+    /// What keeps some or all of the topics from being read now.
+    pub fn faults(&self) -> Vec<Fault> {
+        match &self.outage {
+            Some((_, cause)) => vec![cause.fault(&self.kafka)],
+            None => self.findings.faults(&self.kafka),
+        }
+    }
+
+    /// Whether [`Reader::faults`] is all there is: nothing is on its way to becoming one.
+    pub fn is_settled(&self) -> bool {
+        self.is_judged(|progress| progress.has_started)
+    }
+
+    /// Whether each partition has a fault, or has given all that it had when it was assigned.
+    pub fn has_caught_up(&self) -> bool {
+        self.is_judged(|progress| !progress.is_behind())
+    }
+
+    fn is_judged(&self, is_well: impl Fn(&Progress) -> bool) -> bool {
+        let has_fault = |it: &Progress| {
+            let (topic, id) = &it.partition;
+            self.findings.concern(topic, *id) || self.absent.contains(topic)
+        };
+        let are_judged = || self.assigned.all.iter().all(|it| is_well(it) || has_fault(it));
+        self.outage.is_some()
+            || self.cluster.is_some() && self.findings.are_settled() && are_judged()
+    }
+
+    /// Whether any partition has yet to give all that it had when it was assigned.
+    pub fn has_backlog(&self) -> bool {
+        self.assigned.behind() > 0
     }
 
     /// The next message, if one comes in time. `None` may come sooner. After an error, connect again.
     pub fn poll(&mut self, timeout: Duration) -> Result<Option<Polled<'_>>> {
-        let Reader { brokers, assigned, .. } = self;
-        let message = match brokers.consumer.poll(timeout) {
+        let Reader { consumer, assigned, turns, idle, is_denied, ended, .. } = self;
+        turns.advance(*idle, consumer, assigned)?;
+        let message = match consumer.poll(timeout) {
             Some(Ok(message)) => message,
             Some(Err(KafkaError::PartitionEOF(id))) => {
-                return brokers.note_end_reached(assigned, id).map(|()| None);
+                // The event does not name its topic.
+                let with_id = assigned.topics.iter().filter_map(|topic| assigned.find(topic, id));
+                ended
+                    .extend(with_id.filter(|at| assigned.all[*at].reached < assigned.all[*at].end));
+                return Ok(None);
             }
-            // librdkafka connects again by itself.
-            None
-            | Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) =>
-            {
+            Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => {
+                bail!(Outdated("an offset is no longer in its partition"))
+            }
+            Some(Err(KafkaError::MessageConsumption(code))) if loses_nothing(code) => {
+                *is_denied |= code == Code::TopicAuthorizationFailed;
                 return Ok(None);
             }
             Some(Err(error)) => return Err(error).context("cannot read from Kafka"),
+            None => {
+                *idle += timeout;
+                return Ok(None);
+            }
         };
         let (partition, offset) = (message.partition(), message.offset());
         let Some(index) = assigned.find(message.topic(), partition) else { return Ok(None) };
         let progress = &mut assigned.all[index];
-        let is_repeat = std::mem::take(&mut progress.is_unchecked) && progress.next() == offset + 1;
-        if is_repeat && progress.position().mark != Some(mark(&message)) {
-            return brokers.rewind(assigned, index, offset).map(|gap| Some(Polled::Gap(gap)));
+        if offset >= progress.next() {
+            let topic_index = progress.topic_index;
+            assigned.pass(index, &message);
+            let topic = &assigned.topics[topic_index];
+            return Ok(Some(Polled::Message(Received { topic, partition, offset, message })));
         }
-        let topic_index = progress.topic_index;
-        assigned.pass(index, &message);
-        let topic = &assigned.topics[topic_index];
-        let received = Received { topic, partition, offset, message };
-        Ok((!is_repeat).then_some(Polled::Message(received)))
+        // It has been read before, and comes again to be checked: first the anchor, then the last.
+        let position = progress.position();
+        let mut landmarks = position.anchor.into_iter().chain(position.last());
+        if landmarks.any(|known| known.offset == offset && known.mark != mark(&message)) {
+            ended.remove(&index);
+            return rewind(consumer, assigned, index, offset).map(|gap| Some(Polled::Gap(gap)));
+        }
+        match position.next - 1 - offset {
+            0 => progress.anchor_at(position.last()),
+            1 => {}
+            _ => consumer.seek(
+                message.topic(),
+                partition,
+                Offset::Offset(position.next - 1),
+                TIMEOUT,
+            )?,
+        }
+        assigned.reach(index, offset + 1);
+        Ok(None)
     }
 
     /// The position of each partition that was assigned, read or rewound since the last call.
@@ -250,17 +371,11 @@ impl Reader {
     }
 
     /// How many messages of each topic are still to be read.
-    pub fn lag(&mut self) -> BTreeMap<String, i64> {
-        self.update_ends();
+    pub fn lag(&self) -> BTreeMap<String, i64> {
         let mut lags = vec![0; self.assigned.topics.len()];
         for progress in &self.assigned.all {
             lags[progress.topic_index] += progress.lag();
         }
         self.assigned.topics.iter().cloned().zip(lags).collect()
-    }
-
-    /// Whether all that was there when the partitions were assigned has been read.
-    pub fn has_caught_up(&self) -> bool {
-        self.assigned.has_caught_up()
     }
 }

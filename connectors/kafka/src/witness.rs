@@ -13,20 +13,21 @@ use soilflow_settings::Kafka;
 
 use crate::client::Client;
 use crate::mark::mark;
-use crate::progress::{Assigned, Position};
+use crate::progress::{Assigned, Landmark};
 
 pub(crate) struct Witness {
     config: ClientConfig,
     /// Made for the first question, to which a short run never comes.
     consumer: Option<Client<DefaultConsumerContext>>,
-    /// By the partition's index.
-    asked: BTreeMap<usize, Position>,
+    /// By the partition's index: the message that is asked for, and the last one read by then.
+    asked: BTreeMap<usize, (Landmark, Landmark)>,
 }
 
 impl Witness {
     pub fn new(kafka: &Kafka) -> Result<Witness> {
         // A broker sends one batch however low the limit is.
         let fixed = [
+            ("allow.auto.create.topics", "false"),
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "false"),
             ("auto.offset.reset", "earliest"),
@@ -43,12 +44,15 @@ impl Witness {
     pub fn ask(&mut self, assigned: &mut Assigned) -> Result<()> {
         let mut wanted = TopicPartitionList::new();
         for (index, progress) in assigned.all.iter_mut().enumerate() {
-            let moved = progress.anchor.filter(|anchor| anchor.next != progress.next());
-            if let Some(anchor) = moved.filter(|_| !self.asked.contains_key(&index)) {
+            let position = progress.position();
+            let Some((anchor, last)) = position.anchor.zip(position.last()) else { continue };
+            if anchor != last
+                && progress.reached >= position.next
+                && !self.asked.contains_key(&index)
+            {
                 let (topic, id) = &progress.partition;
-                wanted.add_partition(topic, *id).set_offset(Offset::Offset(anchor.next - 1))?;
-                self.asked.insert(index, anchor);
-                progress.anchor = Some(progress.position());
+                wanted.add_partition(topic, *id).set_offset(Offset::Offset(anchor.offset))?;
+                self.asked.insert(index, (anchor, last));
             }
         }
         if wanted.count() > 0 {
@@ -68,18 +72,24 @@ impl Witness {
             // The reader meets the same errors.
             let Ok(message) = polled else { continue };
             let index = assigned.find(message.topic(), message.partition());
-            let Some((index, asked)) = index.and_then(|index| self.asked.remove_entry(&index))
+            let Some((index, (asked, last))) =
+                index.and_then(|index| self.asked.remove_entry(&index))
             else {
                 continue;
             };
             let mut answered = TopicPartitionList::new();
             answered.add_partition(message.topic(), message.partition());
             consumer.incremental_unassign(&answered)?;
-            // A later offset means only that retention or compaction has taken the message.
-            if message.offset() < asked.next && asked.mark != Some(mark(&message)) {
-                assigned.all[index].anchor = None;
-                return Ok(Some((index, asked.next - 1)));
+            let progress = &mut assigned.all[index];
+            if progress.position().anchor != Some(asked) {
+                // It has been rewound since.
+                continue;
             }
+            // A later offset means only that retention or compaction has taken the message.
+            if message.offset() <= asked.offset && asked.mark != mark(&message) {
+                return Ok(Some((index, asked.offset)));
+            }
+            progress.anchor_at(Some(last));
         }
         Ok(None)
     }

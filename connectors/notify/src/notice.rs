@@ -1,12 +1,13 @@
-//! What a notice says.
+//! What a notice is about.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use soilflow_records::{Real, Time, unit_of};
-use soilflow_tables::{Alert, Latest};
+use soilflow_records::{Digest, Real, Time};
+use soilflow_settings::Severity;
+use soilflow_tables::{Alert, Latest, Problem};
 
-/// One event in an alert's life, as people are told of it.
+/// One event in the life of an alert or a problem, as people are told of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
     /// The same at every try and every destination.
@@ -17,19 +18,30 @@ pub struct Notice {
     pub time: Time,
     /// The farm's name.
     pub farm: String,
-    /// The episode.
-    pub alert: Alert,
-    /// What the sensor reads now.
+    /// What it happened to.
+    #[serde(flatten)]
+    pub about: About,
+    /// What an alert's sensor reads now.
     pub latest: Option<Latest>,
-    /// The page of the node or field.
+    /// The page of the node, the field or the farm.
     pub link: String,
 }
 
+/// What people are told of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum About {
+    /// An episode of a rule.
+    Alert(Box<Alert>),
+    /// A problem that has lasted.
+    Problem(Problem),
+}
+
 /// What a notice tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
-    /// The alert has fired.
+    /// The alert has fired, or the problem has lasted.
     Firing,
     /// It is still firing.
     Repeat,
@@ -52,93 +64,62 @@ impl fmt::Display for Status {
     }
 }
 
-/// To three decimals below 10, and to one from there.
-fn figure(value: Real) -> String {
-    let scale = if value.abs() < 10.0 { 1e3 } else { 10.0 };
-    ((value.0 * scale).round() / scale).to_string()
+/// The depth of a node's sensor. That of a field's samples can change while an alert is open.
+pub(crate) fn sensor_depth(alert: &Alert) -> Option<Real> {
+    alert.depth_cm.filter(|_| alert.node_id.is_some())
 }
 
-fn minute(time: Time) -> String {
-    time.to_utc().format("%F %R UTC").to_string()
+/// Names what an alert watches, which outlasts a revision of its episode.
+pub fn watched(alert: &Alert) -> String {
+    Digest::of(&(&alert.rule, &alert.subject, &alert.node_id, sensor_depth(alert))).to_string()
+}
+
+impl About {
+    /// The alert's rule, or `problem`.
+    pub fn rule(&self) -> &str {
+        match self {
+            About::Alert(alert) => &alert.rule,
+            About::Problem(_) => "problem",
+        }
+    }
+
+    /// The node, field or sample of an alert, or what is at fault.
+    pub fn subject(&self) -> &str {
+        match self {
+            About::Alert(alert) => &alert.subject,
+            About::Problem(problem) => &problem.subject,
+        }
+    }
+
+    /// Names the episode or the problem.
+    pub fn id(&self) -> String {
+        match self {
+            About::Alert(alert) => alert.alert_id.clone(),
+            About::Problem(problem) => Digest::of(problem).short(),
+        }
+    }
+
+    /// Notices that share this name must arrive in order.
+    pub fn watched(&self) -> String {
+        match self {
+            About::Alert(alert) => watched(alert),
+            About::Problem(problem) => Digest::of(&problem.subject).to_string(),
+        }
+    }
+
+    /// How much it matters. A problem is a warning.
+    pub fn severity(&self) -> Severity {
+        match self {
+            About::Alert(alert) => Severity::named(&alert.severity),
+            About::Problem(_) => Severity::Warning,
+        }
+    }
 }
 
 impl Notice {
     /// The value that people should act on, with its interval: the newest, if the sensor has one.
-    pub(crate) fn reading(&self) -> (Real, Option<(Real, Real)>) {
+    pub(crate) fn reading(&self, alert: &Alert) -> (Real, Option<(Real, Real)>) {
         let newest = self.latest.as_ref().and_then(|row| Some((row.value?, row.low.zip(row.high))));
-        newest.unwrap_or((self.alert.value, self.alert.low.zip(self.alert.high)))
-    }
-
-    fn place(&self) -> String {
-        let Alert { subject, node_id, depth_cm, field_id, .. } = &self.alert;
-        let depth = depth_cm.map(|depth| format!(" at {depth} cm")).unwrap_or_default();
-        match (node_id, field_id) {
-            (Some(node), Some(field)) => format!("field {field}, node {node}{depth}"),
-            (Some(node), None) => format!("node {node}{depth}, in no field"),
-            (None, Some(field)) => format!("field {field}"),
-            (None, None) => format!("sample {subject}, in no field"),
-        }
-    }
-
-    /// One line, with no control characters.
-    pub fn title(&self) -> String {
-        let state = match self.status {
-            Status::Firing => self.alert.severity.to_uppercase(),
-            Status::Repeat => format!("{}, still", self.alert.severity.to_uppercase()),
-            Status::Resolved => "Resolved".into(),
-            Status::Withdrawn => "Withdrawn".into(),
-        };
-        format!("[{state}] {}: {}", self.alert.rule, self.place()).replace(char::is_control, " ")
-    }
-
-    /// The rest, in sentences.
-    pub fn description(&self) -> String {
-        let Alert { property, direction, threshold, started_at, resolved_at, .. } = &self.alert;
-        let since = started_at.map(|time| format!(" since {}", minute(time))).unwrap_or_default();
-        let until = resolved_at.map(|time| format!(" until {}", minute(time))).unwrap_or_default();
-        let name = match property.as_str() {
-            "pb" => "Lead",
-            "moisture" => "Moisture",
-            "root_zone_moisture" => "Root-zone moisture",
-            other => other,
-        };
-        let limit = format!("the limit of {} {}", figure(*threshold), unit_of(property));
-        let is = if self.status.is_firing() { "has been" } else { "was" };
-        match (self.status, name) {
-            (Status::Withdrawn, _) => {
-                "Corrected data or a changed rule no longer support this alert.".into()
-            }
-            (_, "silent") => format!("The node {is} silent{since}{until}, past {limit}."),
-            (_, "stuck") => {
-                format!("Its moisture {is} exactly the same{since}{until}, past {limit}.")
-            }
-            _ if !self.status.is_firing() && self.latest.is_none() => {
-                format!("{name} was {direction} {limit}{since}{until}.")
-            }
-            _ => format!("{name} {is} {direction} {limit}{since}{until}. {}", self.evidence()),
-        }
-    }
-
-    fn evidence(&self) -> String {
-        let Alert { property, sample_id, probability, area_ha, basis, fired_at, .. } = &self.alert;
-        let (value, interval) = self.reading();
-        let mut text = format!("{} {}", figure(value), unit_of(property));
-        text += &match interval {
-            Some((low, high)) => {
-                format!(" (estimated; 90% interval {} to {})", figure(low), figure(high))
-            }
-            None => format!(" ({basis})"),
-        };
-        let time = self.latest.as_ref().map_or(*fired_at, |row| row.time);
-        text.extend(sample_id.iter().map(|sample| format!(" in sample {sample}")));
-        text.extend(
-            time.filter(|_| self.alert.node_id.is_some())
-                .map(|time| format!(" at {}", minute(time))),
-        );
-        text.extend(
-            probability.map(|chance| format!(", past the limit with probability {chance:.2}")),
-        );
-        text.extend(area_ha.map(|area| format!(", on about {area:.2} ha")));
-        format!("The value is {text}.")
+        newest.unwrap_or((alert.value, alert.low.zip(alert.high)))
     }
 }

@@ -84,11 +84,15 @@ fn csv_lines(header: Option<SchemaRef>, batch: Option<&RecordBatch>) -> Result<V
         let columns =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
         let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        let mut cell = String::new();
         for row in 0..batch.num_rows() {
-            let cells = columns
-                .iter()
-                .map(|column| column.value(row).try_to_string().map(spreadsheet_text));
-            lines.write_record(cells.collect::<Result<Vec<_>, _>>()?)?;
+            for column in &columns {
+                cell.clear();
+                column.value(row).write(&mut cell)?;
+                cell = spreadsheet_text(cell);
+                lines.write_field(&cell)?;
+            }
+            lines.write_record(None::<&[u8]>)?;
         }
     }
     Ok(lines.into_inner()?)

@@ -19,11 +19,13 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use futures::StreamExt;
 use soilflow_records::Time;
 use soilflow_store::Storage;
+use soilflow_tables::Layout;
 use tokio::sync::Semaphore;
 
-use crate::crew::Crews;
 use crate::guard::{self, Budget, SharedMemory};
 use crate::job::{Job, Output};
+use crate::minutes::AddSeconds;
+use crate::pool::Pools;
 use crate::refusal::Refusal;
 use crate::tables::{self, Tables};
 use crate::{Encoder, Format, plan, statement};
@@ -67,12 +69,24 @@ struct Shared {
     environment: Arc<RuntimeEnv>,
     state: Arc<SessionState>,
     limits: Option<(Duration, Arc<SharedMemory>)>,
-    crews: Arc<Crews>,
+    pools: Arc<Pools>,
 }
 
 impl Engine {
     /// Without limits, a query may use every core, and any time and memory.
-    pub fn new(storage: &Storage, limits: Option<Limits>) -> Result<Engine> {
+    pub fn new(storage: &Storage, layouts: Vec<Layout>, limits: Option<Limits>) -> Result<Engine> {
+        Engine::of(Tables::new(storage, layouts)?, storage, limits)
+    }
+
+    /// Without limits, for a query that is known already. The logs of the tables that it names are
+    /// read while DataFusion is set up, which takes about as long.
+    pub fn for_query(storage: &Storage, layouts: Vec<Layout>, sql: &str) -> Result<Engine> {
+        let tables = Tables::new(storage, layouts)?;
+        tables.read_ahead(sql);
+        Engine::of(tables, storage, None)
+    }
+
+    fn of(tables: Tables, storage: &Storage, limits: Option<Limits>) -> Result<Engine> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = if limits.is_some() { (cores / 2).clamp(2, 8).min(cores) } else { cores };
         let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
@@ -82,14 +96,14 @@ impl Engine {
             .build_arc()?;
         let url = ObjectStoreUrl::local_filesystem();
         environment.register_object_store(url.as_ref(), storage.objects());
-        let tables = Arc::new(Tables::new(storage)?);
+        let tables = Arc::new(tables);
         let state = context(&tables, &environment, threads, limits.is_some())?.state();
         let shared = Arc::new(Shared {
             tables,
             environment,
             state: Arc::new(state),
             limits: limits.map(|limits| (limits.time, SharedMemory::new(limits.memory_bytes))),
-            crews: Crews::new(threads),
+            pools: Pools::new(threads),
         });
         Ok(Engine { shared, turns: vec![Arc::new(Semaphore::new(MOST_QUERIES))] })
     }
@@ -133,10 +147,15 @@ impl Engine {
         Ok(out.flush()?)
     }
 
+    /// The tables that it reads.
+    pub fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.shared.tables.layouts()
+    }
+
     /// A session of its own, to which a front end may add tables and functions.
     pub(crate) fn new_context(&self) -> Result<SessionContext> {
-        let Shared { tables, environment, crews, limits, .. } = &*self.shared;
-        context(tables, environment, crews.threads, limits.is_some())
+        let Shared { tables, environment, pools, limits, .. } = &*self.shared;
+        context(tables, environment, pools.threads, limits.is_some())
     }
 
     /// Plans and runs a statement, which is made on the query's own threads.
@@ -175,7 +194,7 @@ impl Engine {
             turns.push(queue.clone().acquire_owned().await.map_err(Refusal::internal)?);
         }
         let budget = Arc::new(Budget::new(self.shared.limits.clone()));
-        Job::start(budget.clone(), &self.shared.crews, turns, |output| work(budget, output))
+        Job::start(budget.clone(), &self.shared.pools, turns, |output| work(budget, output))
     }
 }
 
@@ -199,6 +218,7 @@ fn context(
     let catalog = MemoryCatalogProvider::new();
     catalog.register_schema("public", tables.clone())?;
     context.register_catalog(CATALOG, Arc::new(catalog));
+    context.add_analyzer_rule(Arc::new(AddSeconds));
     if is_limited {
         guard::bound_functions(&mut context.state_ref().write())?;
     }

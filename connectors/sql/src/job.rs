@@ -11,8 +11,8 @@ use futures::FutureExt;
 use tokio::runtime::Runtime;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
-use crate::crew::{Crews, Order};
 use crate::guard::Budget;
+use crate::pool::{Order, Pools};
 use crate::refusal::Refusal;
 
 /// How far a query may get ahead of its reader.
@@ -45,7 +45,7 @@ impl<T: Send + 'static> Job<T> {
     /// Starts the work. Its `turns` are given back only when nothing of it is running.
     pub fn start<F: Future<Output = Outcome> + Send + 'static>(
         budget: Arc<Budget>,
-        crews: &Arc<Crews>,
+        pools: &Arc<Pools>,
         turns: Vec<OwnedSemaphorePermit>,
         work: impl FnOnce(Output<T>) -> F,
     ) -> Result<Job<T>, Refusal> {
@@ -74,7 +74,7 @@ impl<T: Send + 'static> Job<T> {
             has_succeeded
         };
         let order = Order { budget: governing, supervise: Box::new(supervise), turns };
-        crews.give(order).map_err(Refusal::internal)?;
+        pools.give(order).map_err(Refusal::internal)?;
         Ok(Job { messages: Some(messages), end })
     }
 
@@ -113,7 +113,7 @@ mod tests {
         let turns = Arc::new(Semaphore::new(1));
         let turn = vec![turns.clone().try_acquire_owned()?];
         let mut job =
-            Job::start(Arc::new(Budget::new(None)), &Crews::new(1), turn, |output| async move {
+            Job::start(Arc::new(Budget::new(None)), &Pools::new(1), turn, |output| async move {
                 output.send(7).await?;
                 panic!("a fault in a function")
             })?;

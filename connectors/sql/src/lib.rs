@@ -3,19 +3,21 @@
 //! Whichever way a query arrives, `statement` admits it, `plan` plans it, and it runs as a `job`
 //! on threads of its own, within the limits that `guard` keeps.
 
-mod crew;
 mod encoder;
 mod engine;
 mod guard;
 mod job;
 mod lookup;
+mod minutes;
 mod plan;
+mod pool;
 mod postgres;
 mod refusal;
 mod scan;
 mod shell;
 mod statement;
 mod tables;
+mod wording;
 
 pub use encoder::{Encoder, Format, printable, spreadsheet_text};
 pub use engine::{Engine, Limits, Param, Rows};

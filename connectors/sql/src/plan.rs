@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::ast::Statement;
 
 use crate::guard::{self, Budget};
 use crate::refusal::Refusal;
-use crate::statement;
+use crate::{statement, wording};
 
 /// The only way from a statement to a plan, and so the one place that keeps SQL read-only.
 pub(crate) async fn logical(
@@ -24,7 +24,12 @@ pub(crate) async fn logical(
     statement: Statement,
 ) -> Result<LogicalPlan, Refusal> {
     statement::admit(&statement)?;
-    let plan = state.statement_to_plan(parser::Statement::Statement(Box::new(statement))).await?;
+    let planned = state.statement_to_plan(parser::Statement::Statement(statement.clone().into()));
+    let plan = planned.await.map_err(|error| {
+        let call = wording::call_at_fault(&error, &statement);
+        let Refusal { code, message } = error.into();
+        Refusal::new(code, call.map(|call| format!("in {call}: ")).unwrap_or_default() + &message)
+    })?;
     // `SELECT INTO` looks like a read until it is planned.
     let read_only =
         SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
@@ -94,7 +99,7 @@ pub(crate) async fn execute(
     budget: &Arc<Budget>,
 ) -> Result<SendableRecordBatchStream, Refusal> {
     guard::refuse_unbounded(plan, budget)?;
-    let plan = guard::check_joins(state.optimize(plan)?)?;
+    let plan = guard::check_windows(guard::check_joins(state.optimize(plan)?)?)?;
     guard::refuse_wide_constants(&plan, budget)?;
     let physical = state.query_planner().create_physical_plan(&plan, state).await?;
 

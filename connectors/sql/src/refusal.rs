@@ -62,8 +62,7 @@ impl From<DataFusionError> for Refusal {
             DataFusionError::ArrowError(..) | DataFusionError::Execution(_) => "22000",
             _ => "XX000",
         };
-        // DataFusion's message holds its causes already.
-        Refusal::new(code, error.strip_backtrace())
+        Refusal::new(code, crate::wording::cause(&error))
     }
 }
 

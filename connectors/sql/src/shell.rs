@@ -100,7 +100,7 @@ impl Shell<'_> {
             ["\\d" | "\\dt"] => "SELECT table_name, count(*) AS columns FROM columns \
                                  GROUP BY 1 ORDER BY 1"
                 .to_string(),
-            ["\\d", table] if soilflow_tables::layouts().iter().any(|t| t.name == table) => {
+            ["\\d", table] if self.engine.layouts().any(|t| t.name == table) => {
                 format!(
                     "SELECT column_name, unit, description FROM columns WHERE table_name = '{table}'"
                 )

@@ -29,8 +29,7 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub fn new(storage: &Storage) -> Result<Tables> {
-        let layouts = soilflow_tables::layouts();
+    pub fn new(storage: &Storage, layouts: Vec<Layout>) -> Result<Tables> {
         let columns = describe(&layouts)?;
         let held = Arc::new(HeldStorage::new(storage)?);
         let stored = layouts.into_iter().map(|layout| (layout.name, Stored::new(layout, &held)));
@@ -38,6 +37,20 @@ impl Tables {
             stored: stored.collect(),
             columns: Arc::new(MemTable::try_new(columns.schema(), vec![vec![columns]])?),
         })
+    }
+
+    /// Starts to read the log of each table whose name is a word of the text.
+    pub fn read_ahead(&self, text: &str) {
+        let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        for table in words.filter_map(|word| self.stored.get(word).cloned()) {
+            let runtime = table.storage().runtime().clone();
+            // The query meets any error again.
+            runtime.spawn(async move { table.newest().await.ok() });
+        }
+    }
+
+    pub fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.stored.values().map(|table| &table.layout)
     }
 }
 
@@ -63,14 +76,15 @@ impl SchemaProvider for Tables {
 /// Each column's meaning and unit.
 fn describe(layouts: &[Layout]) -> Result<RecordBatch> {
     let columns =
-        || layouts.iter().flat_map(|table| table.schema.fields().iter().map(|f| (table.name, f)));
+        || layouts.iter().flat_map(|table| table.schema.fields().iter().map(move |f| (table, f)));
     let metadata =
         |key: &str| -> StringArray { columns().map(|(_, f)| f.metadata().get(key)).collect() };
     let arrays = [
-        ("table_name", columns().map(|(table, _)| Some(table)).collect()),
+        ("table_name", columns().map(|(table, _)| Some(table.name)).collect()),
         ("column_name", columns().map(|(_, field)| Some(field.name())).collect()),
         ("unit", metadata("unit")),
         ("description", metadata("comment")),
+        ("table_description", columns().map(|(table, _)| Some(table.description)).collect()),
     ];
     Ok(RecordBatch::try_from_iter(arrays.map(|(name, array)| (name, Arc::new(array) as ArrayRef)))?)
 }

@@ -30,7 +30,7 @@ impl Blobs {
     pub fn put(&self, bytes: Vec<u8>) -> Result<Digest> {
         let digest = Digest::of_bytes(&bytes);
         let location = self.0.folder(&[self.1, &digest.to_string()]);
-        self.0.block_on(self.0.objects.put(&location, bytes.into()))?;
+        self.0.block_on(self.0.objects.put(&location, bytes.into())).map_err(crate::unwritten)?;
         Ok(digest)
     }
 

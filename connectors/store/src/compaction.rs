@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
 
+use crate::files::concat;
 use crate::writing::{self, MAX_FILE_ROWS};
 use crate::{DataFile, DeltaLog};
 
@@ -28,7 +28,7 @@ impl DeltaLog {
         let mut merged = Vec::new();
         for group in &groups {
             let batches = group.iter().map(|file| file.fetch(&self.storage, &self.layout)?.all());
-            let rows = concat_batches(&self.layout.schema, &batches.collect::<Result<Vec<_>>>()?)?;
+            let rows = concat(&self.layout, &batches.collect::<Result<Vec<_>>>()?)?;
             merged.extend(writing::write(&self.storage, &self.layout, &thin(rows)?)?);
         }
         if groups.is_empty() { Ok(()) } else { self.commit(&groups.concat(), merged, epoch) }

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use arrow::array::{
     Array, AsArray, BooleanArray, RecordBatch, StringArray, TimestampMicrosecondArray,
+    new_null_array,
 };
 use arrow::compute::concat_batches;
+use arrow::datatypes::Schema;
 use deltalake_core::kernel::{Add, Remove};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowPredicateFn, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowFilter,
-};
+use parquet::arrow::arrow_reader::{ArrowPredicateFn, ParquetRecordBatchReaderBuilder, RowFilter};
 use serde_json::{Value, json};
 use soilflow_records::Time;
 use soilflow_tables::Layout;
@@ -219,7 +219,7 @@ impl Fetched<'_> {
     }
 
     fn decode(&self, narrow: impl FnOnce(Reader) -> Reader) -> Result<RecordBatch> {
-        Ok(concat_batches(&self.layout.schema, &self.read(narrow)?.collect::<Result<Vec<_>>>()?)?)
+        concat(self.layout, &self.read(narrow)?.collect::<Result<Vec<_>>>()?)
     }
 
     fn read(
@@ -227,11 +227,29 @@ impl Fetched<'_> {
         narrow: impl FnOnce(Reader) -> Reader,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
         let cause = || format!("cannot read /{}", self.file.location);
-        let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.layout.schema));
-        let pieces = Reader::try_new_with_options(self.bytes.clone(), options)
+        let pieces = Reader::try_new(self.bytes.clone())
             .and_then(|reader| narrow(reader).with_batch_size(ROW_GROUP_ROWS).build());
         Ok(pieces.with_context(cause)?.map(move |piece| piece.with_context(cause)))
     }
+}
+
+/// Joins batches of a table. It leaves out the nullable columns that all of them lack, as the
+/// journal's files do. Without any batch, it has every column.
+pub(crate) fn concat(layout: &Layout, batches: &[RecordBatch]) -> Result<RecordBatch> {
+    let is_used = |name: &str| {
+        batches.is_empty() || batches.iter().any(|batch| batch.column_by_name(name).is_some())
+    };
+    let fields = layout.schema.fields().iter().filter(|field| is_used(field.name()));
+    let schema = Arc::new(Schema::new(Vec::from_iter(fields.cloned())));
+    let filled = batches.iter().map(|batch| {
+        let columns =
+            schema.fields().iter().map(|field| match batch.column_by_name(field.name()) {
+                Some(column) => Arc::clone(column),
+                None => new_null_array(field.data_type(), batch.num_rows()),
+            });
+        RecordBatch::try_new(Arc::clone(&schema), columns.collect())
+    });
+    Ok(concat_batches(&schema, &filled.collect::<Result<Vec<_>, _>>()?)?)
 }
 
 type Reader = ParquetRecordBatchReaderBuilder<bytes::Bytes>;

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
 use soilflow_records::{NodeId, Time};
-use soilflow_tables::{Observation, Table};
+use soilflow_tables::journal_layout;
 
 use crate::files::Fetched;
 use crate::writing::Files;
@@ -17,11 +17,11 @@ use crate::{DataFile, DeltaLog, Storage};
 
 /// An entry that was read back.
 pub struct Entry {
-    /// As in [`Observation`].
+    /// Its place in the order of arrival.
     pub sequence: i64,
-    /// As in [`Observation`].
+    /// The commit that it came with.
     pub epoch: i64,
-    /// As in [`Observation`].
+    /// In bookkeeping, what it is about.
     pub key: Option<String>,
     body: String,
 }
@@ -41,12 +41,12 @@ pub struct Journal(DeltaLog);
 impl Journal {
     /// Opens the journal, and creates it if need be.
     pub fn open(storage: &Storage) -> Result<Journal> {
-        DeltaLog::open(storage, &Observation::layout()).map(Journal)
+        DeltaLog::open(storage, &journal_layout()).map(Journal)
     }
 
     /// Reads the journal as it is now, while a run may be writing it. `None` if there is none.
     pub fn read(storage: &Storage) -> Result<Option<Journal>> {
-        Ok(storage.block_on(DeltaLog::read(storage, &Observation::layout()))?.map(Journal))
+        Ok(storage.block_on(DeltaLog::read(storage, &journal_layout()))?.map(Journal))
     }
 
     /// Writes entries as files that are not the journal's until [`Journal::append`] is given them.
@@ -72,8 +72,8 @@ impl Journal {
     /// Merges small files, and drops bookkeeping that a later entry has replaced.
     pub fn compact(&mut self) -> Result<()> {
         self.0.compact(self.0.epoch(), |batch| {
-            let (keys, sequences) =
-                (batch["key"].as_string::<i32>(), batch["sequence"].as_primitive::<Int64Type>());
+            let Some(keys) = texts(&batch, "key") else { return Ok(batch) };
+            let sequences = batch["sequence"].as_primitive::<Int64Type>();
             let entries = || keys.iter().zip(sequences.values());
             let mut newest = HashMap::new();
             for (key, sequence) in entries().filter_map(|(key, sequence)| Some((key?, sequence))) {
@@ -90,7 +90,7 @@ impl Journal {
 
     /// All of a section.
     pub fn section(&self, section: &str) -> Result<Vec<Entry>> {
-        self.entries(section, |_| true, |file| file.all())
+        entries(self.rows(section, |_| true, |file| file.all())?)
     }
 
     /// What some sources put into a section. This reads a column of the whole section.
@@ -99,21 +99,7 @@ impl Journal {
         section: &str,
         is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
     ) -> Result<Vec<Entry>> {
-        self.entries(
-            section,
-            |_| true,
-            |file| {
-                let is_wanted = is_wanted.clone();
-                file.select(&["source"], move |batch| {
-                    batch
-                        .column(0)
-                        .as_string::<i32>()
-                        .iter()
-                        .map(|s| Some(s.is_some_and(&is_wanted)))
-                        .collect()
-                })
-            },
-        )
+        entries(self.rows_said_by(section, is_wanted)?)
     }
 
     /// A section's entries for some nodes in some spans of time.
@@ -122,6 +108,31 @@ impl Journal {
         section: &str,
         spans: impl IntoIterator<Item = (NodeId, Range<Time>)>,
     ) -> Result<Vec<Entry>> {
+        entries(self.rows_during(section, spans)?)
+    }
+
+    /// As [`Journal::said_by`], in no order, and with the columns that the rows were stored with.
+    pub fn rows_said_by(
+        &self,
+        section: &str,
+        is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
+    ) -> Result<Vec<RecordBatch>> {
+        let select = |file: &Fetched| {
+            let is_wanted = is_wanted.clone();
+            file.select(&["source"], move |batch| {
+                let sources = batch.column(0).as_string::<i32>().iter();
+                sources.map(|source| Some(source.is_some_and(&is_wanted))).collect()
+            })
+        };
+        self.rows(section, |_| true, select)
+    }
+
+    /// As [`Journal::during`], in no order, and with the columns that the rows were stored with.
+    pub fn rows_during(
+        &self,
+        section: &str,
+        spans: impl IntoIterator<Item = (NodeId, Range<Time>)>,
+    ) -> Result<Vec<RecordBatch>> {
         let mut by_node: HashMap<NodeId, Vec<Range<Time>>> = HashMap::new();
         for (node, span) in spans {
             by_node.entry(node).or_default().push(span);
@@ -129,7 +140,7 @@ impl Journal {
         let all = Spans::new(by_node.values().flatten().cloned().collect());
         let by_node: Arc<HashMap<_, _>> =
             Arc::new(by_node.into_iter().map(|(node, spans)| (node, Spans::new(spans))).collect());
-        self.entries(
+        self.rows(
             section,
             |file| file.times.as_ref().is_some_and(|times| all.meet(*times.start(), *times.end())),
             |file| {
@@ -144,41 +155,50 @@ impl Journal {
         )
     }
 
-    /// Entries in order of arrival; of those with one key, only the last.
-    fn entries(
+    fn rows(
         &self,
         section: &str,
         is_wanted: impl Fn(&DataFile) -> bool,
         select: impl Fn(&Fetched) -> Result<RecordBatch>,
-    ) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        let mut keyed: BTreeMap<String, Entry> = BTreeMap::new();
+    ) -> Result<Vec<RecordBatch>> {
         let files = self.0.files().iter().filter(|file| file.section.as_deref() == Some(section));
-        for file in files.filter(|file| is_wanted(file)) {
-            let batch = select(&file.fetch(&self.0.storage, &self.0.layout)?)?;
-            let number = |name: &str| batch[name].as_primitive::<Int64Type>();
-            let (sequences, epochs) = (number("sequence"), number("epoch"));
-            let (keys, bodies) =
-                (batch["key"].as_string::<i32>(), batch["body"].as_string::<i32>());
-            for row in 0..batch.num_rows() {
-                let entry = Entry {
-                    sequence: sequences.value(row),
-                    epoch: epochs.value(row),
-                    key: keys.is_valid(row).then(|| keys.value(row).to_string()),
-                    body: bodies.value(row).to_string(),
-                };
-                match &entry.key {
-                    None => entries.push(entry),
-                    Some(key)
-                        if keyed.get(key).is_some_and(|seen| seen.sequence > entry.sequence) => {}
-                    Some(key) => drop(keyed.insert(key.clone(), entry)),
-                }
+        let fetched = files
+            .filter(|file| is_wanted(file))
+            .map(|file| file.fetch(&self.0.storage, &self.0.layout));
+        fetched.map(|file| select(&file?)).collect()
+    }
+}
+
+fn texts<'a>(batch: &'a RecordBatch, column: &str) -> Option<&'a StringArray> {
+    Some(batch.column_by_name(column)?.as_string())
+}
+
+/// In order of arrival; of those with one key, only the last.
+fn entries(batches: Vec<RecordBatch>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let mut keyed: BTreeMap<String, Entry> = BTreeMap::new();
+    for batch in batches {
+        let number = |name: &str| batch[name].as_primitive::<Int64Type>();
+        let (sequences, epochs) = (number("sequence"), number("epoch"));
+        let (keys, bodies) =
+            texts(&batch, "key").zip(texts(&batch, "body")).context("the entries have no body")?;
+        for row in 0..batch.num_rows() {
+            let entry = Entry {
+                sequence: sequences.value(row),
+                epoch: epochs.value(row),
+                key: keys.is_valid(row).then(|| keys.value(row).to_string()),
+                body: bodies.value(row).to_string(),
+            };
+            match &entry.key {
+                None => entries.push(entry),
+                Some(key) if keyed.get(key).is_some_and(|seen| seen.sequence > entry.sequence) => {}
+                Some(key) => drop(keyed.insert(key.clone(), entry)),
             }
         }
-        entries.extend(keyed.into_values());
-        entries.sort_by_key(|entry| entry.sequence);
-        Ok(entries)
     }
+    entries.extend(keyed.into_values());
+    entries.sort_by_key(|entry| entry.sequence);
+    Ok(entries)
 }
 
 /// Spans of time, sorted and merged.

@@ -4,16 +4,20 @@
 
 mod blobs;
 mod compaction;
+mod definition;
+mod entries;
+mod exclusive;
 mod files;
 mod journal;
 mod log;
 mod parts;
 mod sink;
+mod snapshot;
 mod synced;
 mod writing;
 
 use std::path::Path as FsPath;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -21,7 +25,7 @@ use futures::TryStreamExt;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::client::SpawnedReqwestConnector;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Runtime;
 
 pub use blobs::Blobs;
@@ -29,7 +33,7 @@ pub use files::DataFile;
 pub use journal::{Entry, Journal};
 pub use log::DeltaLog;
 pub use parts::Parts;
-pub use sink::{Changes, Sink, Staged};
+pub use sink::{Outdated, Sink, Staged};
 pub use synced::{check_room, write_synced};
 
 /// A farm's `data` folder, or its place in an S3-compatible store.
@@ -37,19 +41,37 @@ pub use synced::{check_room, write_synced};
 pub struct Storage {
     objects: Arc<dyn ObjectStore>,
     root: Path,
-    runtime: Arc<Runtime>,
     /// Whether other machines can write here, so that no file lock keeps them out.
     is_shared: bool,
 }
 
 /// Whether the storage itself failed, as when it is full or down, and no file is just missing.
 pub fn is_outage(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error| !matches!(error, object_store::Error::NotFound { .. }))
+    let is_failure = |error| !matches!(error, &object_store::Error::NotFound { .. });
+    error.is::<Unwritten>() || error.downcast_ref().is_some_and(is_failure)
 }
 
-fn runtime() -> Result<Arc<Runtime>> {
-    Ok(tokio::runtime::Builder::new_multi_thread().enable_all().build()?.into())
+/// A local file could not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unwritten(String);
+
+/// object_store would call it a generic error, and give its cause twice.
+fn unwritten(error: object_store::Error) -> anyhow::Error {
+    match error {
+        object_store::Error::Generic { store: "local", source } => {
+            Unwritten(source.to_string()).into()
+        }
+        other => other.into(),
+    }
 }
+
+/// Its blocking threads have no low limit, since delta-rs's wait for each other. They end soon instead.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let built = builder.enable_all().thread_keep_alive(Duration::from_secs(2)).build();
+    built.expect("the system gives soilflow a few threads and file handles")
+});
 
 impl Storage {
     /// The storage in a local folder, which need not exist yet.
@@ -57,7 +79,7 @@ impl Storage {
         let root = Path::from_absolute_path(std::path::absolute(data)?)
             .with_context(|| format!("cannot keep tables in {}", data.display()))?;
         let objects = Arc::new(synced::SyncedFiles::default());
-        Ok(Storage { objects, root, runtime: runtime()?, is_shared: false })
+        Ok(Storage { objects, root, is_shared: false })
     }
 
     /// The storage at `s3://BUCKET/PREFIX`. Keys and the region come from the `AWS_` variables.
@@ -77,11 +99,10 @@ impl Storage {
                 builder.with_endpoint(endpoint).with_allow_http(endpoint.starts_with("http:"));
         }
         // A query runs on a runtime of its own, which has no network and may be dropped at any time.
-        let runtime = runtime()?;
-        let connector = SpawnedReqwestConnector::new(runtime.handle().clone());
+        let connector = SpawnedReqwestConnector::new(RUNTIME.handle().clone());
         let objects = builder.with_http_connector(connector).build();
         let objects = Arc::new(objects.with_context(|| format!("cannot use {url}"))?);
-        Ok(Storage { objects, root: Path::parse(prefix)?, runtime, is_shared: true })
+        Ok(Storage { objects, root: Path::parse(prefix)?, is_shared: true })
     }
 
     /// Checks that the store refuses to create a file twice. Every commit rests on that.
@@ -90,13 +111,13 @@ impl Storage {
             return Ok(());
         }
         let probe = self.folder(&[&format!(".probe-{}", uuid::Uuid::new_v4())]);
-        let create = || self.objects.put_opts(&probe, "".into(), PutMode::Create.into());
         self.block_on(async {
-            create().await.context("cannot write to the store under [storage]")?;
-            let second = create().await;
+            let cause = "cannot write to the store under [storage]";
+            self.create(&probe, "first".into()).await.context(cause)?;
+            let is_overwritten = self.create(&probe, "second".into()).await.context(cause)?;
             self.objects.delete(&probe).await?;
             ensure!(
-                matches!(second, Err(object_store::Error::AlreadyExists { .. })),
+                !is_overwritten,
                 "the store under [storage] ignores If-None-Match, so two writers could overwrite each other"
             );
             Ok(())
@@ -124,12 +145,12 @@ impl Storage {
 
     /// The runtime that storage is reached on, for servers to run on too.
     pub fn runtime(&self) -> &tokio::runtime::Handle {
-        self.runtime.handle()
+        RUNTIME.handle()
     }
 
     /// Runs a future to its end. Not for use inside another future.
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.runtime.block_on(future)
+        RUNTIME.block_on(future)
     }
 
     fn folder(&self, parts: &[&str]) -> Path {

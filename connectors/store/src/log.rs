@@ -1,24 +1,20 @@
 //! One table's Delta log: its live files, commits and upkeep.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use deltalake_core::kernel::engine::arrow_conversion::TryIntoKernel;
-use deltalake_core::kernel::transaction::{CommitData, TransactionError};
-use deltalake_core::kernel::{Action, StructType, Transaction};
-use deltalake_core::logstore::CommitOrBytes;
+use deltalake_core::kernel::{Action, StructField};
 use deltalake_core::operations::vacuum::VacuumMode;
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
-use deltalake_core::{DeltaTable, DeltaTableBuilder, DeltaTableError, TableProperty, checkpoints};
+use deltalake_core::{DeltaTable, DeltaTableBuilder, DeltaTableError, checkpoints};
 use object_store::{ObjectStoreExt, path::Path};
 use soilflow_tables::Layout;
 use url::Url;
 
-use crate::{DataFile, Storage};
+use crate::entries::{APP_ID, LogEntry};
+use crate::{DataFile, Storage, definition};
 
-/// The Delta transaction id whose version is the journal epoch that a table reflects.
-const APP_ID: &str = "soilflow";
 /// A reader replays at most this many commits after a checkpoint.
 const COMMITS_PER_CHECKPOINT: u64 = 40;
 const CHECKPOINTS_PER_VACUUM: u64 = 10;
@@ -28,7 +24,11 @@ pub(crate) const RETAIN_FILES: Duration = Duration::from_secs(3600);
 /// Well inside the time for which log entries are kept.
 const TRUST_VERSION_FOR: Duration = Duration::from_secs(60);
 const TAKEOVER_TRIES: usize = 20;
-const OVERTAKEN: &str = "another soilflow has taken this farm over, so this one stops";
+
+/// Another writer has committed.
+#[derive(Debug, thiserror::Error)]
+#[error("another soilflow has taken this farm over, so this one stops")]
+struct Overtaken;
 
 /// A table at its newest version.
 pub struct DeltaLog {
@@ -36,41 +36,54 @@ pub struct DeltaLog {
     pub(crate) layout: Layout,
     table: DeltaTable,
     version: u64,
+    /// Only a writer looks it up, since that replays the log once more.
     epoch: Option<i64>,
     files: Vec<DataFile>,
     /// When this was last known to be the newest version.
     confirmed: Instant,
 }
 
-fn handle(storage: &Storage, layout: &Layout) -> Result<DeltaTable> {
-    let folder = format!("/{}", storage.folder(&["tables", layout.name]));
+pub(crate) fn table_url(storage: &Storage, name: &str) -> Result<Url> {
+    let folder = format!("/{}", storage.folder(&["tables", name]));
     let url = Url::from_directory_path(&folder).ok().context("the farm's path is not usable")?;
     // delta-rs needs a scheme that it knows, and only looks at a `file` one itself.
-    let url =
-        if storage.is_shared { Url::parse(&format!("memory://{}", url.path()))? } else { url };
-    Ok(DeltaTableBuilder::from_url(url.clone())?
+    Ok(if storage.is_shared { Url::parse(&format!("memory://{}", url.path()))? } else { url })
+}
+
+/// A table at its newest version. `None` if nothing has created it yet.
+pub(crate) async fn load(storage: &Storage, name: &str) -> Result<Option<DeltaTable>> {
+    let log = storage.folder(&["tables", name, "_delta_log"]);
+    if storage.objects.list_with_delimiter(Some(&log)).await?.objects.is_empty() {
+        return Ok(None);
+    }
+    let url = table_url(storage, name)?;
+    let mut table = DeltaTableBuilder::from_url(url.clone())?
         .with_storage_backend(storage.objects(), url)
-        .build()?)
+        .build()?;
+    match table.load().await {
+        Err(DeltaTableError::NotATable(_)) => Ok(None),
+        loaded => Ok(Some(loaded.map(|()| table)?)),
+    }
+}
+
+/// The last journal epoch that changed a table.
+pub(crate) async fn epoch_of(table: &DeltaTable) -> Result<Option<i64>> {
+    Ok(table.snapshot()?.transaction_version(table.log_store().as_ref(), APP_ID).await?)
+}
+
+fn unread(layout: &Layout) -> String {
+    format!("cannot read the table {}", layout.name)
 }
 
 impl DeltaLog {
     /// Reads a table's log. `None` if nothing has created the table yet.
     pub async fn read(storage: &Storage, layout: &Layout) -> Result<Option<DeltaLog>> {
         let read = async {
-            let log = storage.folder(&["tables", layout.name, "_delta_log"]);
-            if storage.objects.list_with_delimiter(Some(&log)).await?.objects.is_empty() {
-                return Ok(None);
-            }
-            let mut table = handle(storage, layout)?;
-            match table.load().await {
-                Err(DeltaTableError::NotATable(_)) => Ok(None),
-                loaded => {
-                    Ok(Some(DeltaLog::loaded(storage, layout, loaded.map(|()| table)?).await?))
-                }
-            }
+            let Some(table) = load(storage, layout.name).await? else { return Ok(None) };
+            DeltaLog::loaded(storage, layout, table).map(Some)
         };
         let read: Result<_> = read.await;
-        read.with_context(|| format!("cannot read the table {}", layout.name))
+        read.with_context(|| unread(layout))
     }
 
     /// Opens a table for writing, and creates it if need be.
@@ -80,10 +93,14 @@ impl DeltaLog {
         let mut tries = 1;
         loop {
             let mut log = DeltaLog::read_or_create(storage, layout)?;
-            match if storage.is_shared { log.commit(&[], Vec::new(), None) } else { Ok(()) } {
-                Err(error) if error.to_string() == OVERTAKEN && tries < TAKEOVER_TRIES => {
-                    tries += 1
-                }
+            log.epoch = storage.block_on(epoch_of(&log.table)).with_context(|| unread(layout))?;
+            let taken = match definition::update(layout, log.table.snapshot()?.metadata())? {
+                Some(entry) => log.append(entry),
+                None if storage.is_shared => log.commit(&[], Vec::new(), None),
+                None => Ok(()),
+            };
+            match taken {
+                Err(error) if error.is::<Overtaken>() && tries < TAKEOVER_TRIES => tries += 1,
                 taken => return taken.map(|()| log),
             }
         }
@@ -92,9 +109,9 @@ impl DeltaLog {
     /// As [`DeltaLog::open`], for a table that can be derived again if its columns have changed.
     pub(crate) fn open_derived(storage: &Storage, layout: &Layout) -> Result<DeltaLog> {
         let log = DeltaLog::open(storage, layout)?;
-        let stored = log.table.snapshot()?.schema();
-        let wanted = layout.schema.fields().iter().map(|field| field.name());
-        if stored.fields().map(|field| field.name()).eq(wanted) {
+        let (stored, wanted) = (log.table.snapshot()?.schema(), definition::columns(layout)?);
+        let shape = |of: &StructField| (of.name.clone(), of.data_type.clone(), of.nullable);
+        if stored.fields().map(shape).eq(wanted.fields().map(shape)) {
             return Ok(log);
         }
         storage.drop_table(layout.name)?;
@@ -106,27 +123,15 @@ impl DeltaLog {
             if let Some(log) = DeltaLog::read(storage, layout).await? {
                 return Ok(log);
             }
-            let columns: StructType = layout.schema.as_ref().try_into_kernel()?;
-            let table = handle(storage, layout)?
-                .create()
-                .with_table_name(layout.name)
-                .with_comment(layout.description)
-                .with_columns(columns.fields().cloned())
-                .with_configuration_property(
-                    TableProperty::LogRetentionDuration,
-                    Some("interval 10 minutes"),
-                )
-                .with_configuration_property(
-                    TableProperty::DeletedFileRetentionDuration,
-                    Some("interval 1 hour"),
-                )
-                .await
-                .with_context(|| format!("cannot create the table {}", layout.name))?;
-            DeltaLog::loaded(storage, layout, table).await
+            let cause = || format!("cannot create the table {}", layout.name);
+            let first = definition::create(layout, table_url(storage, layout.name)?)?;
+            // If another writer was first, its table serves as well.
+            first.write(storage, layout.name, 0).await.with_context(cause)?;
+            DeltaLog::read(storage, layout).await?.with_context(cause)
         })
     }
 
-    async fn loaded(storage: &Storage, layout: &Layout, table: DeltaTable) -> Result<DeltaLog> {
+    fn loaded(storage: &Storage, layout: &Layout, table: DeltaTable) -> Result<DeltaLog> {
         let snapshot = table.snapshot()?;
         let mut files = Vec::new();
         for file in snapshot.log_data() {
@@ -138,7 +143,7 @@ impl DeltaLog {
             storage: storage.clone(),
             layout: layout.clone(),
             version: snapshot.version(),
-            epoch: snapshot.transaction_version(table.log_store().as_ref(), APP_ID).await?,
+            epoch: None,
             files,
             table,
             confirmed: Instant::now(),
@@ -149,8 +154,7 @@ impl DeltaLog {
     pub async fn is_current(&self) -> Result<bool> {
         let mut exists = Vec::new();
         for version in [self.version + 1, self.version] {
-            let name = format!("{version:020}.json");
-            let entry = self.storage.folder(&["tables", self.layout.name, "_delta_log", &name]);
+            let entry = LogEntry::location(&self.storage, self.layout.name, version);
             exists.push(match self.storage.objects.head(&entry).await {
                 Err(object_store::Error::NotFound { .. }) => false,
                 found => found.map(|_| true)?,
@@ -162,7 +166,7 @@ impl DeltaLog {
 
     /// Fails if another writer has committed since this one did.
     pub(crate) fn check_still_writer(&self) -> Result<()> {
-        ensure!(self.storage.block_on(self.is_current())?, OVERTAKEN);
+        ensure!(self.storage.block_on(self.is_current())?, Overtaken);
         Ok(())
     }
 
@@ -171,15 +175,12 @@ impl DeltaLog {
         &self.files
     }
 
-    /// The last journal epoch that changed this table.
-    pub fn epoch(&self) -> Option<i64> {
+    /// The last journal epoch that changed a table which is open for writing.
+    pub(crate) fn epoch(&self) -> Option<i64> {
         self.epoch
     }
 
     /// Swaps files in one commit. Without an epoch, the commit leaves the rows as they were.
-    ///
-    /// This writes the next log entry if there is none, and fails if another writer was first.
-    /// delta-rs's own commit path would list and replay the log each time.
     pub(crate) fn commit(
         &mut self,
         gone: &[DataFile],
@@ -198,28 +199,26 @@ impl DeltaLog {
             Some(_) => DeltaOperation::Update { predicate: None },
             None => DeltaOperation::Optimize { predicate: None, target_size: 0 },
         };
-        let transactions = epoch.map(|epoch| Transaction::new(APP_ID, epoch)).into_iter().collect();
-        let entry =
-            CommitData::new(removes.chain(adds).collect(), operation, HashMap::new(), transactions);
-        let entry = CommitOrBytes::LogBytes(entry.get_bytes()?);
-        let log_store = self.table.log_store();
-        // After a long pause, a successor may have written the next entry and deleted it again.
-        if self.confirmed.elapsed() > TRUST_VERSION_FOR {
-            self.check_still_writer()?;
-        }
-        let written = log_store.write_commit_entry(self.version + 1, entry, uuid::Uuid::new_v4());
-        match self.storage.block_on(written) {
-            Err(TransactionError::VersionAlreadyExists(_)) => anyhow::bail!(OVERTAKEN),
-            written => written
-                .with_context(|| format!("cannot commit to the table {}", self.layout.name))?,
-        }
+        self.append(LogEntry { actions: removes.chain(adds).collect(), operation, epoch })?;
 
-        self.version += 1;
-        self.confirmed = Instant::now();
         self.epoch = epoch.or(self.epoch);
         let gone: BTreeSet<&Path> = gone.iter().map(|file| &file.location).collect();
         self.files.retain(|file| !gone.contains(&file.location));
         self.files.extend(new);
+        Ok(())
+    }
+
+    /// Writes the next log entry, and fails if another writer was first.
+    fn append(&mut self, entry: LogEntry) -> Result<()> {
+        // After a long pause, a successor may have written the next entry and deleted it again.
+        if self.confirmed.elapsed() > TRUST_VERSION_FOR {
+            self.check_still_writer()?;
+        }
+        let name = self.layout.name;
+        let is_ours = self.storage.block_on(entry.write(&self.storage, name, self.version + 1));
+        ensure!(is_ours.with_context(|| format!("cannot commit to the table {name}"))?, Overtaken);
+        self.version += 1;
+        self.confirmed = Instant::now();
         if self.version.is_multiple_of(COMMITS_PER_CHECKPOINT) {
             let storage = self.storage.clone();
             let upkeep = storage.block_on(self.upkeep());
@@ -230,8 +229,7 @@ impl DeltaLog {
 
     /// Writes a checkpoint, and deletes old log entries and, now and then, dead files.
     async fn upkeep(&mut self) -> Result<()> {
-        let mut table = handle(&self.storage, &self.layout)?;
-        table.load().await?;
+        let table = load(&self.storage, self.layout.name).await?.context("its log is gone")?;
         // Vacuum goes first: a checkpoint drops the expired tombstones that it goes by.
         if self.version.is_multiple_of(COMMITS_PER_CHECKPOINT * CHECKPOINTS_PER_VACUUM) {
             // A dry run only lists the files. A real one would add commits of its own.

@@ -5,35 +5,33 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::{concat_batches, filter_record_batch};
+use arrow::compute::{filter_record_batch, not};
 use arrow::row::{RowConverter, SortField};
 use foldhash::{HashMap, HashSet};
 use soilflow_records::{Day, NodeId, Time};
 use soilflow_tables::Layout;
 
-use crate::files::Keys;
+use crate::files::{Keys, concat};
 use crate::writing::Files;
 use crate::{DataFile, DeltaLog, Storage};
 
-/// What one epoch does to one table.
-pub struct Changes<'a> {
-    /// Rows that no longer hold.
-    pub removed: RecordBatch,
-    /// Rows that now hold. No two are equal.
-    pub added: RecordBatch,
-    /// Node-days for which `added` has every row from some time on, whatever is stored.
-    pub replaced: &'a BTreeMap<(NodeId, Day), Time>,
-    /// Whether `added` has every resident row, whatever is stored.
-    pub whole_resident: bool,
+/// The stored rows of one table that an epoch takes out.
+pub struct Outdated<'a> {
+    /// These rows.
+    pub rows: RecordBatch,
+    /// All rows of these node-days, from some time on.
+    pub spans: &'a BTreeMap<(NodeId, Day), Time>,
+    /// All rows that have no node-day.
+    pub resident: bool,
 }
 
 /// Files that are written and synced, but that no reader sees yet.
 pub struct Staged {
     gone: Vec<DataFile>,
     new: Vec<DataFile>,
-    /// For each of [`Changes::added`], whether it was not stored already.
+    /// For each row that was put in, whether it was not stored already.
     pub is_news: Vec<bool>,
-    /// How many rows were not stored already, with the appended ones.
+    /// How many rows were not stored already.
     pub news: usize,
 }
 
@@ -47,7 +45,7 @@ impl Staged {
 /// The writer of one derived table.
 pub struct Sink(DeltaLog);
 
-/// The stored rows that some changes may bear on.
+/// Where the outdated rows lie.
 #[derive(Default)]
 struct Reach {
     /// For each node and day, from when its rows are replaced. `None` if some are only removed.
@@ -59,18 +57,17 @@ struct Reach {
 }
 
 impl Reach {
-    fn of(layout: &Layout, changes: &Changes) -> Reach {
-        let whole_resident = changes.whole_resident;
+    fn of(layout: &Layout, outdated: &Outdated) -> Reach {
+        let whole_resident = outdated.resident;
         let mut reach = Reach { resident: whole_resident, whole_resident, ..Reach::default() };
-        let keys = Keys::of(layout, &changes.removed);
-        for row in 0..changes.removed.num_rows() {
+        let keys = Keys::of(layout, &outdated.rows);
+        for row in 0..outdated.rows.num_rows() {
             match keys.get(row) {
                 Some((node, time)) => _ = reach.include(node, time, time),
                 None => reach.resident = true,
             }
         }
-        for ((node, day), from) in
-            changes.replaced.iter().filter(|_| layout.node_and_time.is_some())
+        for ((node, day), from) in outdated.spans.iter().filter(|_| layout.node_and_time.is_some())
         {
             *reach.include(node, *from, Time(day.end().0 - 1)) = Some(*from);
         }
@@ -93,7 +90,7 @@ impl Reach {
         self.days.get(node)?.get(&time.day()).copied()
     }
 
-    /// For each row, whether `added` says all that there is to say of its place.
+    /// For each row, whether all that is stored in its place is outdated.
     fn replaces(&self, layout: &Layout, rows: &RecordBatch) -> BooleanArray {
         let (whole_resident, keys) = (self.whole_resident, Keys::of(layout, rows));
         let mut from = keys.by_day(|node, time| self.day(node, time).flatten());
@@ -121,39 +118,61 @@ impl Sink {
         self.0.epoch()
     }
 
-    /// Writes the files for some changes. Only a file that loses a row is rewritten.
+    /// Writes the files that take some rows out and put others in, a piece at a time.
     ///
-    /// `appended` has more rows that now hold, none of which is stored or replaces any.
+    /// Only a file that loses a row is rewritten, and a row that is outdated by its place and is
+    /// put in again stays where it is. Any other row that is put in must not be stored already.
     pub fn stage(
         &self,
-        changes: &Changes,
-        appended: impl IntoIterator<Item = RecordBatch>,
+        outdated: &Outdated,
+        rows: impl IntoIterator<Item = RecordBatch>,
     ) -> Result<Staged> {
         let DeltaLog { storage, layout, .. } = &self.0;
-        let mut is_news = vec![true; changes.added.num_rows()];
-        let mut files = Files::new(storage, layout);
-        let (gone, mut rest) = self.take_out(changes, &mut is_news, &mut files)?;
-        rest.push(filter_record_batch(&changes.added, &BooleanArray::from(is_news.clone()))?);
-        files.push(&concat_batches(&layout.schema, &rest)?)?;
-        let mut news = is_news.iter().filter(|is_news| **is_news).count();
-        for piece in appended {
-            news += piece.num_rows();
-            files.push(&piece)?;
+        let reach = Arc::new(Reach::of(layout, outdated));
+        let (mut files, mut is_news) = (Files::new(storage, layout), Vec::new());
+        // Those that may be stored already, and their places among all.
+        let (mut doubtful, mut places) = (Vec::new(), Vec::new());
+        for piece in rows {
+            let first = is_news.len();
+            is_news.resize(first + piece.num_rows(), true);
+            if outdated.spans.is_empty() && !outdated.resident {
+                files.push(&piece)?;
+                continue;
+            }
+            let is_replacing = reach.replaces(layout, &piece);
+            places.extend(is_replacing.values().set_indices().map(|row| first + row));
+            if is_replacing.true_count() > 0 {
+                doubtful.push(filter_record_batch(&piece, &is_replacing)?);
+            }
+            files.push(&filter_record_batch(&piece, &not(&is_replacing)?)?)?;
         }
+        let mut differs = vec![true; places.len()];
+        let (gone, mut rest) =
+            self.take_out(&reach, &outdated.rows, &doubtful, &mut differs, &mut files)?;
+        places.iter().zip(&differs).for_each(|(place, differs)| is_news[*place] = *differs);
+        let mut differs = differs.into_iter();
+        for piece in doubtful {
+            let own = Vec::from_iter(differs.by_ref().take(piece.num_rows()));
+            rest.push(filter_record_batch(&piece, &own.into())?);
+            files.push(&concat(layout, &std::mem::take(&mut rest))?)?;
+        }
+        files.push(&concat(layout, &rest)?)?;
+        let news = is_news.iter().filter(|is_news| **is_news).count();
         Ok(Staged { gone, new: files.finish()?, is_news, news })
     }
 
-    /// Rewrites the files that lose rows, and marks the added rows that are stored already.
+    /// Rewrites the files that lose rows, and marks which of the replacing rows are stored already.
     ///
     /// Returns those files, and what is left of any that would be too small.
     fn take_out(
         &self,
-        changes: &Changes,
+        reach: &Arc<Reach>,
+        removed: &RecordBatch,
+        replacing: &[RecordBatch],
         is_news: &mut [bool],
         files: &mut Files,
     ) -> Result<(Vec<DataFile>, Vec<RecordBatch>)> {
         let DeltaLog { storage, layout, .. } = &self.0;
-        let reach = Arc::new(Reach::of(layout, changes));
         let mut candidates = self.0.files().iter().filter(|file| reach.may_be_in(file)).peekable();
         let (mut gone, mut rest) = (Vec::new(), Vec::new());
         if candidates.peek().is_none() {
@@ -162,15 +181,14 @@ impl Sink {
         let sort_fields =
             layout.schema.fields().iter().map(|f| SortField::new(f.data_type().clone()));
         let converter = RowConverter::new(sort_fields.collect())?;
-        let replacing = reach.replaces(layout, &changes.added);
-        let added = filter_record_batch(&changes.added, &replacing)?;
-        let added = converter.convert_columns(added.columns())?;
-        let added: HashMap<_, _> = added.iter().zip(replacing.values().set_indices()).collect();
-        let removed = converter.convert_columns(changes.removed.columns())?;
+        let added = replacing.iter().map(|piece| converter.convert_columns(piece.columns()));
+        let added = added.collect::<Result<Vec<_>, _>>()?;
+        let added: HashMap<_, usize> = added.iter().flatten().zip(0..).collect();
+        let removed = converter.convert_columns(removed.columns())?;
         let removed: HashSet<_> = removed.iter().collect();
 
         for file in candidates {
-            let (fetched, within) = (file.fetch(storage, layout)?, Arc::clone(&reach));
+            let (fetched, within) = (file.fetch(storage, layout)?, Arc::clone(reach));
             let near = match file.times {
                 Some(_) => fetched.select_by_key(move |keys, rows| within.holds(keys, rows))?,
                 None => fetched.all()?,
@@ -187,6 +205,10 @@ impl Sink {
                 continue;
             }
             gone.push(file.clone());
+            // What is left of it keeps a file to itself, whose rows stay in order.
+            if left >= REST_ROWS_WORTH_A_FILE {
+                files.close()?;
+            }
             let mut stays = stays.into_iter();
             for piece in fetched.pieces()?.take_while(|_| left > 0) {
                 let piece = piece?;
@@ -198,7 +220,9 @@ impl Sink {
                     false => files.push(&kept)?,
                 }
             }
-            files.close()?;
+            if left >= REST_ROWS_WORTH_A_FILE {
+                files.close()?;
+            }
         }
         Ok((gone, rest))
     }

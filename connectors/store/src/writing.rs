@@ -1,16 +1,15 @@
 //! Writing rows as Parquet files: which go together, in what order, and how they are encoded.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{max, min, take_record_batch};
-use arrow::datatypes::{DataType, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::row::{RowConverter, SortField};
+use foldhash::HashSet;
 use object_store::{ObjectStoreExt, PutResult};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use soilflow_records::Time;
 use soilflow_tables::Layout;
@@ -25,6 +24,10 @@ pub(crate) const MAX_FILE_ROWS: usize = 100_000;
 const PAGE_ROWS: usize = 2_048;
 /// How many values of a column show whether a dictionary would pay.
 const SAMPLE_ROWS: usize = 128;
+/// It would not with more distinct values than this among them.
+const VARIED_VALUES: usize = SAMPLE_ROWS / 3;
+/// The mean bytes from which a column's texts are worth zstd, as JSON is.
+const LONG_TEXT: usize = 64;
 
 /// Writes rows as new files: one lane to a file, sorted by day, node and time.
 pub(crate) fn write(
@@ -41,13 +44,20 @@ pub(crate) fn write(
 
 /// Writes rows a piece at a time, so that each is encoded while it is in the processor's cache.
 ///
-/// Each piece is sorted by itself. The files are sorted if the pieces follow each other.
+/// A piece may lack nullable columns, and its file then does. Each piece is sorted by itself. The
+/// files are sorted if the pieces follow each other.
 pub(crate) struct Files<'a> {
     storage: &'a Storage,
     layout: &'a Layout,
     most_rows: usize,
-    open: Option<(DataFile, ArrowWriter<Vec<u8>>)>,
+    open: Option<OpenFile>,
     closed: Vec<(DataFile, JoinHandle<object_store::Result<PutResult>>)>,
+}
+
+struct OpenFile {
+    file: DataFile,
+    columns: SchemaRef,
+    writer: ArrowWriter<Vec<u8>>,
 }
 
 impl<'a> Files<'a> {
@@ -59,13 +69,17 @@ impl<'a> Files<'a> {
         let mut rest = sorted(self.layout, batch)?;
         while rest.num_rows() > 0 {
             let lane = lane_of(self.layout, &rest, 0);
-            let is_done = |file: &DataFile| file.lane() != lane || file.rows == self.most_rows;
-            if self.open.as_ref().is_some_and(|(file, _)| is_done(file)) {
+            let is_done = |OpenFile { file, columns, .. }: &OpenFile| {
+                file.lane() != lane
+                    || file.rows == self.most_rows
+                    || !names(columns).eq(names(rest.schema_ref()))
+            };
+            if self.open.as_ref().is_some_and(is_done) {
                 self.close()?;
             }
-            let (mut file, mut writer) = match self.open.take() {
+            let OpenFile { mut file, columns, mut writer } = match self.open.take() {
                 Some(open) => open,
-                None => (self.name(&lane), writer(self.layout, &rest)?),
+                None => self.start(&lane, &rest)?,
             };
             let room = Vec::from_iter(0..rest.num_rows().min(self.most_rows - file.rows));
             let count = room.partition_point(|row| lane_of(self.layout, &rest, *row) == lane);
@@ -78,21 +92,30 @@ impl<'a> Files<'a> {
                 let ends = known.chain([min(times), max(times)].into_iter().flatten().map(Time));
                 file.times = ends.clone().min().zip(ends.max()).map(|(first, last)| first..=last);
             }
-            self.open = Some((file, writer));
+            self.open = Some(OpenFile { file, columns, writer });
             rest = rest.slice(count, rest.num_rows() - count);
         }
         Ok(())
     }
 
-    fn name(&self, lane: &Lane) -> DataFile {
+    fn start(&self, lane: &Lane, first: &RecordBatch) -> Result<OpenFile> {
         let name = format!("part-{}.parquet", uuid::Uuid::new_v4());
         let location = self.storage.folder(&["tables", self.layout.name, &name]);
-        DataFile { location, size: 0, rows: 0, times: None, section: lane.section.clone() }
+        let file =
+            DataFile { location, size: 0, rows: 0, times: None, section: lane.section.clone() };
+        let schema = self
+            .layout
+            .schema
+            .fields()
+            .iter()
+            .filter(|field| first.column_by_name(field.name()).is_some());
+        let columns = SchemaRef::new(Schema::new(Vec::from_iter(schema.cloned())));
+        Ok(OpenFile { file, writer: writer(self.layout, &columns, first)?, columns })
     }
 
     /// Ends the file that is being written. It is stored and synced while the next is encoded.
     pub fn close(&mut self) -> Result<()> {
-        let Some((mut file, writer)) = self.open.take() else { return Ok(()) };
+        let Some(OpenFile { mut file, writer, .. }) = self.open.take() else { return Ok(()) };
         let (bytes, objects, location) =
             (writer.into_inner()?, self.storage.objects(), file.location.clone());
         file.size = bytes.len() as u64;
@@ -104,11 +127,12 @@ impl<'a> Files<'a> {
     /// Waits until every file is stored.
     pub fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close()?;
-        let stored = |(file, put)| {
-            self.storage.block_on::<JoinHandle<_>>(put)??;
-            Ok(file)
-        };
-        self.closed.into_iter().map(stored).collect()
+        let mut files = Vec::new();
+        for (file, put) in self.closed {
+            self.storage.block_on(put)?.map_err(crate::unwritten)?;
+            files.push(file);
+        }
+        Ok(files)
     }
 }
 
@@ -116,16 +140,27 @@ impl<'a> Files<'a> {
 fn sorted(layout: &Layout, batch: &RecordBatch) -> Result<RecordBatch> {
     let keys = Keys::of(layout, batch);
     let sections = layout.part.map(|part| batch[part].as_string::<i32>());
-    let places = (0..batch.num_rows()).map(|row| {
+    let place = |row: usize| {
         let key = keys.get(row).map(|(node, time)| (time.day(), node, time));
         (sections.map(|column| column.value(row)), key)
-    });
-    if places.clone().is_sorted() {
+    };
+    // Most rows follow one of the same node, which is quick to see.
+    let follows = |row: usize| {
+        let is_later =
+            keys.get(row - 1).zip(keys.get(row)).is_some_and(|(a, b)| a.1 <= b.1 && a.0 == b.0);
+        is_later && sections.is_none_or(|all| all.value(row - 1) == all.value(row))
+            || place(row - 1) <= place(row)
+    };
+    if (1..batch.num_rows()).all(follows) {
         return Ok(batch.clone());
     }
-    let mut places: Vec<_> = places.zip(0..).collect();
+    let mut places: Vec<_> = (0..batch.num_rows()).map(place).zip(0..).collect();
     places.sort();
     Ok(take_record_batch(batch, &places.into_iter().map(|(_, row)| row).collect::<UInt32Array>())?)
+}
+
+fn names(schema: &Schema) -> impl Iterator<Item = &String> {
+    schema.fields().iter().map(|field| field.name())
 }
 
 fn lane_of(layout: &Layout, batch: &RecordBatch, row: usize) -> Lane {
@@ -136,20 +171,38 @@ fn lane_of(layout: &Layout, batch: &RecordBatch, row: usize) -> Lane {
 }
 
 /// With the encodings that suit the file's first rows.
-fn writer(layout: &Layout, batch: &RecordBatch) -> Result<ArrowWriter<Vec<u8>>> {
+///
+/// Snappy is the default, since it passes over the noise in measured numbers at little cost.
+fn writer(
+    layout: &Layout,
+    columns: &SchemaRef,
+    first: &RecordBatch,
+) -> Result<ArrowWriter<Vec<u8>>> {
     let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
+        .set_compression(Compression::SNAPPY)
         .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_write_batch_size(PAGE_ROWS)
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
-    for (field, column) in layout.schema.fields().iter().zip(batch.columns()) {
+    for field in columns.fields() {
         let name = field.name().as_str();
-        if is_varied(column)? {
+        let sample = first[name].slice(0, first.num_rows().min(SAMPLE_ROWS));
+        // Several rows in a row may have one time, and hide that no time comes again.
+        let is_time = layout.node_and_time.is_some_and(|(_, time)| time == name);
+        let is_varied = is_time || is_varied(&sample)?;
+        if is_varied {
             properties = properties.set_column_dictionary_enabled(name.into(), false);
         }
-        // The bounds of a text that rows are not sorted by take long to find, and rule out no page.
-        if let Some((node, _)) = layout.node_and_time
-            && *field.data_type() == DataType::Utf8
-            && ![Some(node), layout.part].contains(&Some(name))
+        properties = match field.data_type() {
+            DataType::Int64 | DataType::Timestamp(..) if is_varied => {
+                properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED)
+            }
+            DataType::Utf8 if is_long(&sample) => properties
+                .set_column_compression(name.into(), Compression::ZSTD(ZstdLevel::try_new(1)?)),
+            _ => properties,
+        };
+        // The bounds of a column that rows are not sorted by take long to find, and rule out no page.
+        if let Some((node, time)) = layout.node_and_time
+            && ![Some(node), Some(time), layout.part].contains(&Some(name))
         {
             properties =
                 properties.set_column_statistics_enabled(name.into(), EnabledStatistics::None);
@@ -159,15 +212,20 @@ fn writer(layout: &Layout, batch: &RecordBatch) -> Result<ArrowWriter<Vec<u8>>> 
     let options = ArrowWriterOptions::new()
         .with_properties(properties.build())
         .with_skip_arrow_metadata(true);
-    Ok(ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?)
+    Ok(ArrowWriter::try_new_with_options(Vec::new(), SchemaRef::clone(columns), options)?)
 }
 
-/// Whether a large column's values mostly differ, to judge by its first.
-fn is_varied(column: &ArrayRef) -> Result<bool> {
-    if column.len() < 8 * SAMPLE_ROWS {
+/// Whether it has so many values that a dictionary would not pay.
+fn is_varied(sample: &ArrayRef) -> Result<bool> {
+    if sample.len() - sample.null_count() <= VARIED_VALUES {
         return Ok(false);
     }
-    let converter = RowConverter::new(vec![SortField::new(column.data_type().clone())])?;
-    let sample = converter.convert_columns(&[column.slice(0, SAMPLE_ROWS)])?;
-    Ok(sample.iter().collect::<HashSet<_>>().len() > SAMPLE_ROWS / 2)
+    let converter = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?;
+    let rows = converter.convert_columns(std::slice::from_ref(sample))?;
+    Ok(rows.iter().collect::<HashSet<_>>().len() > VARIED_VALUES)
+}
+
+fn is_long(texts: &ArrayRef) -> bool {
+    let bytes: usize = texts.as_string::<i32>().iter().flatten().map(str::len).sum();
+    bytes > LONG_TEXT * texts.len()
 }

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use arrow::array::AsArray;
@@ -12,8 +13,8 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
 use soilflow_records::{Day, NodeId, Time};
-use soilflow_store::{Changes, DeltaLog, Sink, Storage};
-use soilflow_tables::{Observation, Table};
+use soilflow_store::{Blobs, DeltaLog, Journal, Outdated, Sink, Storage};
+use soilflow_tables::{Layout, Observation, Table};
 
 /// A row that its `body` tells from all others. Without a day, it is resident.
 fn row(number: usize, node: &str, time: Option<Time>) -> Observation {
@@ -28,9 +29,8 @@ fn commit(
     replaced: &BTreeMap<(NodeId, Day), Time>,
 ) {
     let batch = |rows: &[Observation]| Observation::batch(&rows.iter().collect::<Vec<_>>());
-    let changes =
-        Changes { removed: batch(removed), added: batch(added), replaced, whole_resident: false };
-    let staged = sink.stage(&changes, []).unwrap();
+    let outdated = Outdated { rows: batch(removed), spans: replaced, resident: false };
+    let staged = sink.stage(&outdated, added.chunks(150).map(batch)).unwrap();
     sink.commit(staged, 0).unwrap();
 }
 
@@ -133,12 +133,63 @@ fn of_two_writers_the_second_cannot_commit() {
         [(); 2].map(|()| Sink::open(&storage, &Observation::layout()).unwrap());
     commit(&mut first, &[], &[row(0, "a", None)], &BTreeMap::new());
     let added = Observation::batch(&[&row(1, "a", None)]);
-    let changes = Changes {
-        removed: Observation::batch(&[]),
-        added,
-        replaced: &BTreeMap::new(),
-        whole_resident: false,
-    };
-    assert!(second.commit(second.stage(&changes, []).unwrap(), 0).is_err());
+    let outdated = Outdated { rows: added.slice(0, 0), spans: &BTreeMap::new(), resident: false };
+    assert!(second.commit(second.stage(&outdated, [added]).unwrap(), 0).is_err());
     assert_eq!(stored(&storage), ["0"]);
+}
+
+#[test]
+fn a_copy_made_under_a_writer_is_of_one_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::local(&folder.path().join("live")).unwrap();
+    assert_eq!(storage.copy_snapshot(&folder.path().join("early")).unwrap(), None);
+    let layout = Layout { name: "derived", ..Observation::layout() };
+    let (mut journal, mut sink) =
+        (Journal::open(&storage).unwrap(), Sink::open(&storage, &layout).unwrap());
+    // Each epoch's entry names a blob.
+    let mut write = |epoch: i64| {
+        let body =
+            serde_json::to_string(&Blobs::new(&storage).put(epoch.to_string().into()).unwrap());
+        let entry = Observation {
+            sequence: epoch,
+            body: body.unwrap(),
+            ..row(0, "a", Some(Day(0).start()))
+        };
+        let added = Observation::batch(&[&entry]);
+        journal.append(epoch, journal.stage([Ok(added.clone())]).unwrap()).unwrap();
+        let (rows, spans) = (added.slice(0, 0), &BTreeMap::new());
+        let staged = sink.stage(&Outdated { rows, spans, resident: false }, [added]);
+        sink.commit(staged.unwrap(), epoch).unwrap();
+        journal.compact().unwrap();
+    };
+    (0..45).for_each(&mut write);
+    let is_over = AtomicBool::new(false);
+    let copies = std::thread::scope(|scope| {
+        scope.spawn(|| (45..).take_while(|_| !is_over.load(Ordering::Relaxed)).for_each(write));
+        let copies =
+            ["a", "b", "c"].map(|name| (name, storage.copy_snapshot(&folder.path().join(name))));
+        is_over.store(true, Ordering::Relaxed);
+        copies
+    });
+    for (name, epoch) in copies {
+        let (epoch, copy) =
+            (epoch.unwrap().unwrap(), Storage::local(&folder.path().join(name)).unwrap());
+        // This goes by the files' bounds, which must have come along.
+        let day = [(NodeId::from("a"), Day(0).start()..Day(1).start())];
+        let entries = Journal::open(&copy).unwrap().during("rows", day).unwrap();
+        assert_eq!(entries.len() as i64, epoch + 1);
+        for entry in entries {
+            assert_eq!(
+                Blobs::new(&copy).get(entry.parse().unwrap()).unwrap(),
+                entry.sequence.to_string()
+            );
+        }
+        let derived = copy.block_on(DeltaLog::read(&copy, &layout)).unwrap().unwrap();
+        let rows: usize = derived.files().iter().map(|file| file.rows).sum();
+        assert_eq!(Sink::open(&copy, &layout).unwrap().epoch(), Some(rows as i64 - 1));
+        assert!((epoch..=epoch + 1).contains(&(rows as i64)), "{rows} rows at epoch {epoch}");
+        assert!(
+            derived.files().iter().all(|file| Path::new("/").join(file.location.as_ref()).exists())
+        );
+    }
 }

@@ -2,7 +2,7 @@
 
 use gdal::Metadata;
 use gdal::raster::{ColorInterpretation, GdalDataType, RasterBand};
-use soilflow_formats::Context;
+use soilflow_formats::{Context, Setting};
 use soilflow_geodata::toolkit::{Image, band_named};
 use soilflow_records::{Kind, Real, real};
 
@@ -68,14 +68,14 @@ impl Colours {
                 4 => &["green", "red", "rededge", "nir"],
                 _ => &["blue", "green", "red", "rededge", "nir"],
             };
-            let example: Vec<_> =
-                usual.iter().chain(["other"].iter().cycle()).take(bands.len()).collect();
+            let example: Vec<&str> =
+                usual.iter().copied().chain(std::iter::repeat("other")).take(bands.len()).collect();
             let problem = format!(
                 "nothing says which of its {} bands are red, green, red edge and NIR",
                 bands.len()
             );
-            let toml = format!("constants = {{ bands = {example:?} }}  # in the file's order");
-            return Err(Error(context.advise(kind, &problem, &toml)));
+            let bands = Setting::entry("constants", "bands", example);
+            return Err(Error(context.need(kind, &problem, [bands.ask("in the file's order")])));
         };
         if kind == Kind::Photos && blue.is_none() {
             refuse!("it has no blue band, so it is not an RGB orthomosaic; send it as drone");

@@ -27,7 +27,6 @@ from_message!(
     &str,
     String,
     std::io::Error,
-    csv::Error,
     serde_json::Error,
     zip::result::ZipError,
     soilflow_geodata::SceneError

@@ -1,4 +1,4 @@
-//! Taking a layer in: from its files to a checked and archived [`Layer`].
+//! Taking a layer in: from its files to a checked and archived [`SurveyLayer`].
 
 use std::path::Path;
 
@@ -6,15 +6,15 @@ use geo::{BoundingRect, Coord, LineString};
 use soilflow_formats::Context;
 use soilflow_geodata::toolkit::{Image, Staged};
 use soilflow_geodata::{Bundle, to_lon_lat};
-use soilflow_records::{Kind, Time, real};
+use soilflow_records::{Kind, Time, UnusableRows, real};
 use soilflow_settings::Mapping;
 
 use crate::colours::Colours;
 use crate::error::{Result, refuse};
-use crate::layer::{Layer, ROWS_NAME, Recipe};
+use crate::layer::{ROWS_NAME, Recipe, SurveyLayer};
 use crate::raster::{self, KeptRaster};
 use crate::rows::check_farmed;
-use crate::source::Source;
+use crate::source::StagedFiles;
 use crate::{points, soil_map};
 
 /// What the rows of a table or vector file come to.
@@ -22,6 +22,7 @@ pub(crate) struct Rows {
     pub bytes: Vec<u8>,
     pub bounds: [f64; 4],
     pub content: String,
+    pub unusable: UnusableRows,
 }
 
 /// West, south, east and north of some points.
@@ -32,7 +33,7 @@ pub(crate) fn bounds(points: impl Iterator<Item = Coord>) -> Result<[f64; 4]> {
 
 /// The context for a layer's file. Layers have no times, so `now` plays no part.
 pub(crate) fn context<'a>(name: &'a str, mapping: Option<&'a Mapping>) -> Context<'a> {
-    Context { name, from_topic: false, mapping, key: None, now: Time(0), to_lon_lat: &to_lon_lat }
+    Context::new(name, mapping, Time(0), &to_lon_lat)
 }
 
 /// Checks a layer and copies it, synced, into the archive by content hash.
@@ -43,24 +44,34 @@ pub fn inspect(
     bundle: &Bundle,
     mapping: Option<&Mapping>,
     archive: &Path,
-) -> Result<Layer, String> {
-    mapping.map_or(Ok(()), |mapping| mapping.check_names(kind))?;
-    take_in(kind, bundle, &context(&bundle.main.to_string_lossy(), mapping), archive)
-        .map_err(|error| error.0)
+) -> Result<SurveyLayer, String> {
+    inspect_with(kind, bundle, &context(&bundle.main.to_string_lossy(), mapping), archive)
 }
 
-fn take_in(kind: Kind, bundle: &Bundle, context: &Context, archive: &Path) -> Result<Layer> {
+/// As [`inspect`], with the caller's name for the layer and its ledger for the account of columns.
+pub fn inspect_with(
+    kind: Kind,
+    bundle: &Bundle,
+    context: &Context,
+    archive: &Path,
+) -> Result<SurveyLayer, String> {
+    context.mapping.map_or(Ok(()), |mapping| mapping.check_names(kind))?;
+    take_in(kind, bundle, context, archive).map_err(|error| error.0)
+}
+
+fn take_in(kind: Kind, bundle: &Bundle, context: &Context, archive: &Path) -> Result<SurveyLayer> {
     if kind != Kind::Photos && !Kind::SURVEYS.contains(&kind) {
         refuse!("{kind} is not a kind of survey layer");
     }
-    let source = Source::stage(kind, bundle, archive, context)?;
-    let (bounds, content, recipe) = if source.is_raster() {
+    let source = StagedFiles::stage(kind, bundle, archive, context)?;
+    let (bounds, content, unusable, recipe) = if source.is_raster() {
         let (image, raster) = KeptRaster::check(kind, &source, context)?;
         let bounds = image.bounds.map(|edge| edge.0);
         check_farmed(bounds)?;
         let (bands, recipe) = read_raster(kind, &image, raster, context)?;
         let (width, height) = image.bands()?[0].size();
-        (bounds, format!("{width} × {height} pixels of {:.3} m; {bands}", image.pixel_m), recipe)
+        let content = format!("{width} × {height} pixels of {:.3} m; {bands}", image.pixel_m);
+        (bounds, content, UnusableRows::default(), recipe)
     } else {
         let (rows, names) = match kind {
             Kind::Drone | Kind::Photos => refuse!("an orthomosaic is a GeoTIFF or JPEG 2000 file"),
@@ -75,11 +86,12 @@ fn take_in(kind: Kind, bundle: &Bundle, context: &Context, archive: &Path) -> Re
             None => Recipe::Classes { rows: staged.entry() },
         };
         staged.keep(archive)?;
-        (rows.bounds, rows.content, recipe)
+        (rows.bounds, rows.content, rows.unusable, recipe)
     };
     let original = source.staged.entry();
     source.staged.keep(archive)?;
-    Ok(Layer { kind, bounds: bounds.map(real), content, original, recipe })
+    let (layer_id, bounds) = (format!("{kind}/{}", context.name), bounds.map(real));
+    Ok(SurveyLayer { layer_id, kind, bounds, content, unusable, original, recipe })
 }
 
 /// A raster's bands in words, and how to read them.

@@ -5,7 +5,10 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use soilflow_records::{Kind, Lattice, Real, SoilUnit, Surface};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+use soilflow_records::{Digest, Kind, Lattice, Real, SoilUnit, Surface, UnusableRows};
 
 use crate::colours::Colours;
 use crate::error::{Error, Result, refuse};
@@ -16,14 +19,20 @@ use crate::{Patches, points, soil_map};
 pub(crate) const ROWS_NAME: &str = "rows";
 
 soilflow_records::record! {
-    /// One survey layer or orthomosaic. Equal content, read in the same way, gives an equal layer.
-    pub struct Layer {
+    /// One survey layer or orthomosaic.
+    #[serde(remote = "Self")]
+    pub struct SurveyLayer {
+        /// Its kind and file name.
+        pub layer_id: String,
         /// What it shows.
         pub kind: Kind,
         /// West, south, east and north, in WGS 84 degrees.
         pub bounds: [Real; 4],
         /// What was read from it, in words.
         pub content: String,
+        /// The rows of its file that were left out.
+        #[serde(default)]
+        pub unusable: UnusableRows,
         /// The archive's entry with the copies of its files.
         pub(crate) original: String,
         pub(crate) recipe: Recipe,
@@ -40,6 +49,29 @@ soilflow_records::record! {
     }
 }
 
+impl Serialize for SurveyLayer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SurveyLayer::serialize(self, serializer)
+    }
+}
+
+/// Format 1 stored all but the id as a string of JSON, under `recipe`.
+impl<'de> Deserialize<'de> for SurveyLayer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return SurveyLayer::deserialize(deserializer);
+        }
+        let mut stored = Value::deserialize(deserializer)?;
+        if let Some(text) = stored["recipe"].as_str() {
+            let mut inner: serde_json::Map<_, _> =
+                serde_json::from_str(text).map_err(D::Error::custom)?;
+            inner.insert("layer_id".into(), stored["layer_id"].take());
+            stored = inner.into();
+        }
+        SurveyLayer::deserialize(stored).map_err(D::Error::custom)
+    }
+}
+
 /// The error for a copy that is gone.
 pub(crate) fn missing(entry: &str) -> Error {
     Error(format!("{entry} is missing from the archive; send the layer again"))
@@ -49,11 +81,15 @@ fn open_rows(archive: &Path, entry: &str) -> Result<BufReader<File>> {
     File::open(archive.join(entry).join(ROWS_NAME)).map(BufReader::new).map_err(|_| missing(entry))
 }
 
-impl Layer {
-    /// The end of `content` that counts the rows that were left out and gives their causes, if any were.
-    pub fn unusable(&self) -> Option<&str> {
-        let (before, _) = self.content.split_once(" unusable (")?;
-        Some(&self.content[before.rfind("; ")? + "; ".len()..])
+impl SurveyLayer {
+    /// A hash that is the same for equal content that is read in the same way, whatever its name.
+    pub fn fingerprint(&self) -> Digest {
+        Digest::of(&(self.kind, self.bounds, &self.content, &self.original, &self.recipe))
+    }
+
+    /// Whether another came of the same bytes, and has the same values.
+    pub fn has_data_of(&self, other: &SurveyLayer) -> bool {
+        (&self.original, &self.recipe) == (&other.original, &other.recipe)
     }
 
     /// The side of its pixels, if it is a raster.

@@ -1,6 +1,6 @@
 //! Survey layers and orthomosaics in; zone maps and prescriptions out.
 //!
-//! [`bundles`] groups a layer's files, and [`inspect`] checks and archives them as a [`Layer`].
+//! [`bundles`] groups a layer's files, and [`inspect`] checks and archives them as a [`SurveyLayer`].
 //! That is then read for each field's [`grid`]. [`export_zones`] and [`export_prescription`] write
 //! the zones out.
 
@@ -26,12 +26,14 @@ mod trace;
 
 pub use bundle::{bundles, companions, is_georeferenced};
 pub use error::{Error, Result};
-pub use export::{ZonedField, export_prescription, export_zones};
-pub use inspect::inspect;
+pub use export::{
+    Prescription, RateUnit, ZoneRate, ZonedField, export_prescription, export_zones, zipped,
+};
+pub use inspect::{inspect, inspect_with};
 pub use lattice::{grid, lon_lat};
-pub use layer::Layer;
+pub use layer::SurveyLayer;
 pub use maps::{raster_onto, write_bands, write_rgb};
-pub use outlines::outlines;
+pub use outlines::{fit, outlines};
 pub use patches::Patches;
-pub use reference::{Reference, reference};
+pub use reference::{Reference, reference, zone_polygons};
 pub use soilflow_geodata::Bundle;

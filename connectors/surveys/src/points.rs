@@ -11,13 +11,17 @@ use crate::error::Result;
 use crate::inspect::{Rows, bounds};
 use crate::rows::{Shape, decode};
 use crate::shapes::projection;
-use crate::source::Source;
+use crate::source::StagedFiles;
 
 /// Longitude, latitude and two values, with NaN for none.
 type Point = [f64; 4];
 
 /// The points of a layer, and the names of their values.
-pub(crate) fn read(kind: Kind, source: &Source, context: &Context) -> Result<(Rows, Vec<String>)> {
+pub(crate) fn read(
+    kind: Kind,
+    source: &StagedFiles,
+    context: &Context,
+) -> Result<(Rows, Vec<String>)> {
     let (names, read) =
         decode(kind, source, context, |rows| survey_values(kind, rows, Shape::place, context))?;
     let mut points: Vec<Point> = Vec::new();
@@ -37,6 +41,7 @@ pub(crate) fn read(kind: Kind, source: &Source, context: &Context) -> Result<(Ro
         bytes: points.iter().flatten().flat_map(|number| number.to_le_bytes()).collect(),
         bounds: bounds(points.iter().map(|point| Coord { x: point[0], y: point[1] }))?,
         content: format!("{}; {}; {}", counted(points.len(), "point"), read.columns, read.unusable),
+        unusable: read.unusable,
     };
     Ok((rows, names.iter().map(|name| name.to_string()).collect()))
 }

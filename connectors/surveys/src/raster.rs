@@ -11,7 +11,7 @@ use soilflow_records::{Kind, Lattice, Patch, Real, Surface, real};
 use crate::error::{Error, Result, refuse};
 use crate::layer::missing;
 use crate::rows::mapped_crs;
-use crate::source::{CRS_NAME, OVERVIEWS_NAME, Source};
+use crate::source::{CRS_NAME, OVERVIEWS_NAME, StagedFiles};
 
 soilflow_records::record! {
     /// A raster in its entry of the archive.
@@ -42,7 +42,11 @@ soilflow_records::record! {
 
 impl KeptRaster {
     /// Checks and opens a staged raster.
-    pub fn check(kind: Kind, source: &Source, context: &Context) -> Result<(Image, KeptRaster)> {
+    pub fn check(
+        kind: Kind,
+        source: &StagedFiles,
+        context: &Context,
+    ) -> Result<(Image, KeptRaster)> {
         Image::prepare(&source.path())?;
         let overviews = Some(source.staged.path(OVERVIEWS_NAME)).filter(|path| path.exists());
         let beside = || {

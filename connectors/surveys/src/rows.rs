@@ -5,14 +5,14 @@ use std::io::Read;
 
 use gdal::vector::{Feature, FieldValue, Layer, LayerAccess, geometry_type_has_z};
 use geo::{Coord, CoordsIter, Geometry, MapCoords};
-use soilflow_formats::{Attribute, Context, SurveyFeature, SurveyRows};
+use soilflow_formats::{Attribute, Context, Setting, SurveyFeature, SurveyRows};
 use soilflow_geodata::toolkit::{FARMED_LATITUDES, Projection, crs_name, open_vector, stated_crs};
 use soilflow_records::{Kind, LonLat, real};
 
 use crate::bundle::Format;
 use crate::error::{Error, Result, refuse};
 use crate::shapes::repaired;
-use crate::source::{Source, choose_layer};
+use crate::source::{StagedFiles, choose_layer};
 
 /// A point, line or area in degrees.
 pub(crate) struct Shape(pub Geometry);
@@ -33,7 +33,7 @@ impl Shape {
 /// Hands a source's rows to one of the decoders of survey rows.
 pub(crate) fn decode<T>(
     kind: Kind,
-    source: &Source,
+    source: &StagedFiles,
     context: &Context,
     decoder: impl FnOnce(SurveyRows<Shape>) -> Result<T, String>,
 ) -> Result<T> {
@@ -83,7 +83,7 @@ pub(crate) fn decode<T>(
 }
 
 /// Compares sizes with the headers, as in Esri's Shapefile Technical Description and dBASE III.
-fn is_cut_short(source: &Source) -> Result<bool> {
+fn is_cut_short(source: &StagedFiles) -> Result<bool> {
     let header = |name: &str| -> Result<([u8; 28], u64)> {
         let (mut file, mut bytes) = (std::fs::File::open(source.staged.path(name))?, [0; 28]);
         file.read_exact(&mut bytes).map_err(|_| format!("its {} file is truncated", &name[5..]))?;
@@ -108,10 +108,11 @@ fn crs(kind: Kind, layer: &Layer, context: &Context) -> Result<String> {
 /// The CRS for a file that states none.
 pub(crate) fn mapped_crs(kind: Kind, context: &Context) -> Result<String, String> {
     context.mapping.and_then(|mapping| mapping.crs.clone()).ok_or_else(|| {
-        context.advise(
+        context.need(
             kind,
             "it states no CRS that fits its coordinates, in itself or in a .prj file beside it",
-            "crs = \"EPSG:32614\"  # the code of its system; degrees are EPSG:4326",
+            [Setting::key("crs", "EPSG:32614")
+                .ask("the code of its system; degrees are EPSG:4326")],
         )
     })
 }

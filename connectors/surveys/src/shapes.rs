@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use gdal::cpl::CslStringList;
 use gdal::vector::ToGdal;
-use geo::{Coord, Geometry, HasDimensions, MapCoords, MultiPolygon, Polygon};
+use geo::{Coord, Geometry, MapCoords, MultiPolygon};
 use soilflow_geodata::toolkit::Projection;
+pub(crate) use soilflow_geodata::toolkit::polygons;
 
 use crate::error::Result;
 
@@ -23,18 +24,6 @@ pub(crate) fn to_map(degrees: Coord, projection: &Projection) -> Result<Coord> {
 /// An area in degrees, in a CRS.
 pub(crate) fn projected(area: &MultiPolygon, projection: &Projection) -> Result<MultiPolygon> {
     area.try_map_coords(|degrees| to_map(degrees, projection))
-}
-
-/// The polygons of a geometry, without its points and lines.
-pub(crate) fn polygons(geometry: Geometry) -> Vec<Polygon> {
-    match geometry {
-        Geometry::Polygon(polygon) if !polygon.is_empty() => vec![polygon],
-        Geometry::MultiPolygon(parts) => {
-            parts.into_iter().flat_map(|part| polygons(part.into())).collect()
-        }
-        Geometry::GeometryCollection(parts) => parts.into_iter().flat_map(polygons).collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// A geometry whose polygons are valid. Digitised maps often have rings that cross themselves.

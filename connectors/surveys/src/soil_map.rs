@@ -7,16 +7,16 @@ use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, MultiPolygon, R
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
 use serde::{Deserialize, Serialize};
-use soilflow_formats::{Context, SoilClass, soil_classes};
+use soilflow_formats::{Context, Setting, SoilClass, soil_classes};
 use soilflow_geodata::toolkit::{Image, Kernel, extent_in_degrees};
-use soilflow_records::{Kind, Lattice, SoilUnit, counted};
+use soilflow_records::{Kind, Lattice, SoilUnit, UnusableRows, counted};
 
 use crate::error::{Error, Result, refuse};
 use crate::inspect::{Rows, bounds};
 use crate::raster::{band_name, sample, value_bands};
 use crate::rows::{Shape, decode};
 use crate::shapes::{clipped, polygons, projected, projection};
-use crate::source::Source;
+use crate::source::StagedFiles;
 use crate::texture::{by_words, texture};
 use crate::trace::trace;
 
@@ -37,12 +37,12 @@ pub(crate) struct Classes {
 type Areas = Vec<(SoilClass, MultiPolygon)>;
 
 impl Classes {
-    /// The classes of a table or vector file, with its columns and its unusable rows in words.
+    /// The classes of a table or vector file, with its columns in words and its unusable rows.
     pub fn of(
-        source: &Source,
+        source: &StagedFiles,
         only_symbol: bool,
         context: &Context,
-    ) -> Result<(Classes, [String; 2])> {
+    ) -> Result<(Classes, String, UnusableRows)> {
         let read = decode(Kind::SoilMaps, source, context, |rows| {
             soil_classes(rows, only_symbol, context)
         })?;
@@ -66,7 +66,7 @@ impl Classes {
         classes.points.sort_by_cached_key(|(class, at)| {
             (at.x.to_bits(), at.y.to_bits(), class.symbol.clone())
         });
-        Ok((classes, [read.columns, read.unusable]))
+        Ok((classes, read.columns, read.unusable))
     }
 
     pub fn bounds(&self) -> Result<[f64; 4]> {
@@ -75,8 +75,8 @@ impl Classes {
     }
 }
 
-pub(crate) fn read(source: &Source, context: &Context) -> Result<Rows> {
-    let (classes, [columns, unusable]) = Classes::of(source, false, context)?;
+pub(crate) fn read(source: &StagedFiles, context: &Context) -> Result<Rows> {
+    let (classes, columns, unusable) = Classes::of(source, false, context)?;
     let all: Vec<&SoilClass> = classes
         .areas
         .iter()
@@ -99,7 +99,7 @@ pub(crate) fn read(source: &Source, context: &Context) -> Result<Rows> {
     if 2 * both().filter(is_swapped).count() > both().count() {
         content += "; sand and silt look swapped, going by the classes' names";
     }
-    Ok(Rows { bytes: serde_json::to_vec(&classes)?, bounds: classes.bounds()?, content })
+    Ok(Rows { bytes: serde_json::to_vec(&classes)?, bounds: classes.bounds()?, content, unusable })
 }
 
 pub(crate) fn unit(
@@ -183,10 +183,11 @@ pub(crate) fn bands(image: &Image, context: &Context) -> Result<(Vec<usize>, Str
         ));
     }
     let Some(band) = find("symbol").or((bands.len() == 1).then(|| bands[0].0)) else {
-        let toml = "columns = { sand = \"ITS NAME\", silt = \"ITS NAME\", clay = \"ITS NAME\" }  # or symbol";
+        let shares = ["sand", "silt", "clay"]
+            .map(|share| Setting::entry("columns", share, "ITS NAME").ask("or symbol"));
         let problem =
             format!("nothing says which of the bands {names:?} hold the soil's class or texture");
-        return Err(Error(context.advise(Kind::SoilMaps, &problem, toml)));
+        return Err(Error(context.need(Kind::SoilMaps, &problem, shares)));
     };
     let mut codes = sample(image, band)?;
     codes.sort_by(f32::total_cmp);

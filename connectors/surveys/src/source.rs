@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use soilflow_formats::Context;
+use soilflow_formats::{Context, Setting};
 use soilflow_geodata::Bundle;
 use soilflow_geodata::toolkit::{ASCII_GRID_NAME, Staged};
 use soilflow_records::Kind;
@@ -28,7 +28,7 @@ const MOST_GEOJSON_BYTES: u64 = 96 << 20;
 const MOST_SIDECAR_BYTES: u64 = 16 << 20;
 
 /// The copies of one layer's files.
-pub(crate) struct Source {
+pub(crate) struct StagedFiles {
     pub staged: Staged,
     pub format: Format,
     /// The main copy's name.
@@ -104,11 +104,16 @@ fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| Error(format!("{} cannot be read: {error}", shown(path))))
 }
 
-impl Source {
+impl StagedFiles {
     /// Copies a bundle, or the one layer in a zip, into a staging folder of the archive.
-    pub fn stage(kind: Kind, bundle: &Bundle, archive: &Path, context: &Context) -> Result<Source> {
+    pub fn stage(
+        kind: Kind,
+        bundle: &Bundle,
+        archive: &Path,
+        context: &Context,
+    ) -> Result<StagedFiles> {
         if Format::of(&bundle.main) != Some(Format::Zip) {
-            return Source::copy(bundle, Origin::Disk, archive);
+            return StagedFiles::copy(bundle, Origin::Disk, archive);
         }
         let file = open(&bundle.main)?;
         let allowed = file.metadata()?.len().saturating_mul(UNPACKED_RATIO).max(UNPACKED_BYTES);
@@ -133,10 +138,10 @@ impl Source {
             layers.iter().map(|layer| layer.main.display().to_string()).collect();
         // `layer` is then left to name a layer of the one GeoPackage.
         let chosen = if names.len() == 1 { 0 } else { choose_layer(kind, &names, context)? };
-        Source::copy(&layers[chosen], Origin::Zip(zip, allowed), archive)
+        StagedFiles::copy(&layers[chosen], Origin::Zip(zip, allowed), archive)
     }
 
-    fn copy(bundle: &Bundle, mut origin: Origin, archive: &Path) -> Result<Source> {
+    fn copy(bundle: &Bundle, mut origin: Origin, archive: &Path) -> Result<StagedFiles> {
         let main = &bundle.main;
         let Some(mut format) = Format::of(main).filter(|format| *format != Format::Zip) else {
             return Err(unknown(main));
@@ -197,7 +202,7 @@ impl Source {
         for (found, name, most_bytes) in parts {
             found.map_or(Ok(()), |found| origin.copy(found, &mut staged, &name, most_bytes))?;
         }
-        Ok(Source { staged, format, name })
+        Ok(StagedFiles { staged, format, name })
     }
 
     /// Where the main copy is until it is kept.
@@ -252,13 +257,13 @@ pub(crate) fn choose_layer(kind: Kind, names: &[String], context: &Context) -> R
         _ if matches!(kind, Kind::Drone | Kind::Photos) => {
             refuse!("it holds several files, {names:?}; send the orthomosaic alone")
         }
-        (.., Some(first)) => Err(Error(context.advise(
+        (.., Some(first)) => Err(Error(context.need(
             kind,
             &format!(
                 "it has the layers {:?}, and one must be chosen",
                 &names[..names.len().min(20)]
             ),
-            &format!("constants = {{ layer = {} }}", serde_json::Value::from(first.as_str())),
+            [Setting::entry("constants", "layer", first.as_str()).ask("or another of them")],
         ))),
     }
 }

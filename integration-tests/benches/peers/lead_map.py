@@ -4,6 +4,7 @@
 
 The model is soilflow's own, and must be trees without kriging. Each core takes one window after
 another: it masks bare soil, drops unfamiliar spectra, removes the continuum and predicts.
+It sums up each field, but leaves out the simulation that gives soilflow's sums their intervals.
 """
 
 import json
@@ -36,7 +37,6 @@ NODATA = -9999.0
 WINDOW = (128, 256)
 DARKEST = np.float32(0.005)
 LEAST_DEVIATION = 0.005
-LIKELY = 0.5
 MASK_NM = [555, 660, 842, 2030, 2100, 2210]
 COG = {"compress": "deflate", "level": 1, "predictor": "yes", "blocksize": 256}
 
@@ -217,7 +217,7 @@ class Model:
 
     def __init__(self, stored: Json) -> None:
         surfaces = [stored["surface"], *stored["fold_surfaces"]]
-        if stored["kriging"] or stored["surface"]["spectral"]["residuals"]:
+        if stored["trusts_kriging"] or stored["surface"]["spectral"]["residuals"]:
             raise ValueError("the model krigs, and this peer does not")
         self.bands = [position + 1 for position in stored["window"]["positions"]]
         self.nm = np.array([b["wavelength_nm"] for b in stored["window"]["bands"]], np.float32)
@@ -263,7 +263,7 @@ def draw(scene_path: str, model_path: str, fields_path: str, limit: float, out: 
     layers, local = np.full((len(LAYERS), *shape), NODATA, np.float32), threading.local()
 
     def draw_window(window: Window) -> Array:
-        """Per field: its cells, those mapped, three sums over them, and those likely over."""
+        """Per field: its cells, those mapped, and the sums of their estimates and chances."""
         if not hasattr(local, "scene"):
             with rasterio.Env(GTIFF_VIRTUAL_MEM_IO="YES"):
                 local.scene = rasterio.open(scene_path)
@@ -275,7 +275,7 @@ def draw(scene_path: str, model_path: str, fields_path: str, limit: float, out: 
         block = np.full((len(LAYERS), len(owner)), NODATA, np.float32)
         block[:, mapped] = values
         layers[:, *window.toslices()] = block.reshape(-1, window.height, window.width)
-        weights = [None, *values[:3], values[4] >= LIKELY]
+        weights = [None, values[0], values[4]]
         sums = [np.bincount(owner[mapped], weight, len(fields) + 1) for weight in weights]
         return np.array([np.bincount(owner, minlength=len(fields) + 1), *sums])
 
@@ -309,11 +309,11 @@ def draw(scene_path: str, model_path: str, fields_path: str, limit: float, out: 
     ]
     out.mkdir(exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        cells, mapped, *sums, likely = np.sum(list(pool.map(draw_window, windows)), axis=0)[:, 1:]
+        cells, mapped, total, over = np.sum(list(pool.map(draw_window, windows)), axis=0)[:, 1:]
     with ThreadPoolExecutor(len(LAYERS)) as pool:
         list(pool.map(write, LAYERS, layers))
-    columns = dict(zip(["value", "low", "high"], sums / mapped, strict=True))
-    columns |= {"mapped_share": mapped / cells, "area_over_limit_ha": likely * grid.a**2 / 1e4}
+    columns = {"value": total / mapped, "mapped_share": mapped / cells}
+    columns["area_over_limit_ha"] = over * grid.a**2 / 1e4
     summary = {
         field["properties"]["field_id"]: {name: column[at] for name, column in columns.items()}
         for at, field in enumerate(fields)

@@ -31,6 +31,14 @@ __attribute__((constructor)) static void start(void) {
     full_from = atol(getenv("FAULT_FULL_FROM") ?: "0");
     log_file = open(getenv("FAULT_LOG"), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     under = getenv("FAULT_UNDER");
+    /* A child, which only reads a file on trial, would start the log afresh. */
+    unsetenv("LD_PRELOAD");
+}
+
+/* A run that fails leaves tasks behind, and they crash now and then if libraries are torn down
+ * under them. Here that crashes every time. */
+__attribute__((destructor)) static void end(void) {
+    abort();
 }
 
 static int is_watched(const char *path) {

@@ -25,6 +25,12 @@ clear_at = 0.28
 name = 'irrigate'
 property = 'moisture'
 limit = 'FAO-56'
+[[recommendations]]
+name = 'potash'
+product = 'Potash'
+unit = 'kg/ha'
+rate = '400 - k'
+by_cell = true
 [notify]
 old_after = '30days'
 [maps]
@@ -82,8 +88,10 @@ pub fn farm(settings: &str) -> Farm {
     farm.write("farm.toml", format!("{SETTINGS}{settings}"));
     farm.write(
         "fields.geojson",
-        land::fields(FIELDS)
-            .replace(r#""field_id""#, r#""crop":"maize","texture":"loam","field_id""#),
+        land::fields(FIELDS).replace(
+            r#""field_id""#,
+            r#""crop":"maize","planted":"2026-04-25","texture":"loam","field_id""#,
+        ),
     );
     let row = |(field, node)| {
         format!("{node},{},{},20\n", land::centre(field % FIELDS).0, land::centre(0).1)
@@ -99,8 +107,7 @@ pub fn clean(broker: Option<&Nisshi>) -> Tables {
     PIECES.iter().for_each(|piece| piece.deliver(&farm, broker));
     run(&farm);
     let tables = Tables::of(&farm);
-    let empty: Vec<_> = tables.0.iter().filter(|(_, rows)| rows.is_empty()).collect();
-    assert!(empty.is_empty(), "{empty:?}");
+    assert_eq!(tables.empty(), ["field_changes"], "the season has one campaign");
     assert_eq!(
         Tables::taken_in(&farm),
         PIECES.iter().map(|piece| piece.records).sum::<usize>(),
@@ -116,6 +123,7 @@ pub static PIECES: LazyLock<Vec<Piece>> = LazyLock::new(|| {
     let (scratch, mut pieces) = (Farm::unmade(), Vec::new());
     radio(&scratch, &mut pieces);
     probes(&mut pieces);
+    water(&mut pieces);
     surveys(&scratch, &mut pieces);
     let sheet = land::sheet(21, land::potassium);
     tables(&mut pieces, "samples", &sheet, 7);
@@ -125,8 +133,7 @@ pub static PIECES: LazyLock<Vec<Piece>> = LazyLock::new(|| {
     }
     for (number, day) in [12, 20].into_iter().enumerate() {
         let path = scratch.outside(&format!("{number}.tif"));
-        let wavelengths: Vec<_> = land::wavelengths().into_iter().step_by(3).collect();
-        land::scene(Path::new(&path), &format!("2026-03-{day}T10:00:00Z"), &wavelengths);
+        land::scene(Path::new(&path), &format!("2026-03-{day}T10:00:00Z"), &land::wavelengths());
         add(&mut pieces, "scenes", "tif", fs::read(path).unwrap(), 1);
     }
     for (kind, ending) in [("samples", "csv"), ("photos", "jpg"), ("eca", "csv"), ("eca", "csv")] {
@@ -186,6 +193,14 @@ fn probes(pieces: &mut Vec<Piece>) {
         }
     }
     tables(pieces, "probes", &table, 6);
+}
+
+fn water(pieces: &mut Vec<Piece>) {
+    let row =
+        |day: i64| format!("home,{},{},4\n", &hour(24 * day)[..10], 12 * i64::from(day % 5 == 0));
+    let days: String = (-6..3).map(row).collect();
+    tables(pieces, "weather", &format!("station_id,time,rain,et0\n{days}"), 3);
+    tables(pieces, "irrigation", "field_id,time,applied\nf00,2026-04-28,10\nf01,2026-05-02,15", 1);
 }
 
 fn surveys(scratch: &Farm, pieces: &mut Vec<Piece>) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::OnceLock;
 
 use soilflow_records::Digest;
 
@@ -9,20 +10,28 @@ use super::{Process, soilflow, walk};
 use crate::support::Farm;
 
 /// The sections of `observations` that hold input.
-const INPUT: &str = "section IN ('nodes', 'samples', 'scenes', 'layers', 'photos', 'rejects')";
+const INPUT: &str = "section IN ('nodes', 'samples', 'scenes', 'layers', 'photos', 'weather', 'irrigation', 'rejects')";
 
 /// Sorted lines by table. Each starts with its table's name.
 #[derive(Debug)]
 pub struct Tables(pub BTreeMap<String, Vec<String>>);
 
 impl Tables {
-    /// Of `observations` it has the counts, of `rejects` what does not depend on the order of
+    /// The names of those that have no rows.
+    pub fn empty(&self) -> Vec<&str> {
+        self.0.iter().filter(|(_, rows)| rows.is_empty()).map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Of `observations` it has the counts, of `rejects` and `problems` what does not depend on the order of
     /// arrival, and under `files` the archives and the maps.
     pub fn of(farm: &Farm) -> Tables {
-        let names = soilflow_tables::derived().into_iter().map(|table| table.name);
-        let whole =
-            names.chain(["zone_cells"]).filter(|name| !["rejects", "notifications"].contains(name));
+        static NAMES: OnceLock<Vec<String>> = OnceLock::new();
+        let names = NAMES
+            .get_or_init(|| Tables::rows(farm, "min(table_name) FROM columns GROUP BY table_name"));
+        let logs = ["observations", "rejects", "problems", "notifications", "acknowledgements"];
+        let whole = names.iter().map(String::as_str).filter(|name| !logs.contains(name));
         let queries = whole.map(|name| (name, format!("* FROM {name}"))).chain([
+            ("problems", "subject, severity FROM problems".into()),
             ("rejects", "source, reason FROM rejects".into()),
             (
                 "observations",

@@ -20,7 +20,20 @@ impl Broker {
     pub fn new(kinds: &[&str]) -> Broker {
         let real =
             std::env::var("SOILFLOW_TEST_BROKERS").ok().filter(|address| !address.is_empty());
-        let mock = real.is_none().then(|| MockCluster::new(1).unwrap());
+        Broker::start(real, 1, kinds)
+    }
+
+    /// Always a mock, of so many brokers, whose faults [`Broker::cluster`] sets.
+    pub fn mock(brokers: i32, kinds: &[&str]) -> Broker {
+        Broker::start(None, brokers, kinds)
+    }
+
+    pub fn cluster(&self) -> &MockCluster<'static, DefaultProducerContext> {
+        self.mock.as_ref().unwrap()
+    }
+
+    fn start(real: Option<String>, brokers: i32, kinds: &[&str]) -> Broker {
+        let mock = real.is_none().then(|| MockCluster::new(brokers).unwrap());
         let mut config = ClientConfig::new();
         config.set(
             "bootstrap.servers",

@@ -11,7 +11,18 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// The tables that must not depend on how the input came.
-const DERIVED: [&str; 18] = [
+const DERIVED: [&str; 29] = [
+    "field_ndvi",
+    "root_zone_readings",
+    "rate_totals",
+    "rates",
+    "weather",
+    "water_balance",
+    "irrigation_advice",
+    "moisture_forecasts",
+    "field_changes",
+    "nodes",
+    "fields",
     "limits",
     "forecasts",
     "layers",
@@ -106,6 +117,7 @@ impl Farm {
             .arg("--farm")
             .arg(self.root())
             .args(args)
+            .env("TZ", "UTC")
             .env_remove("SOILFLOW_NOW")
             .env_remove("SOILFLOW_TOKEN");
         command
@@ -172,19 +184,37 @@ impl Farm {
     }
 
     pub fn rejects(&self) -> String {
-        let rows =
-            self.sql("SELECT concat(source, ', ', position, ': ', reason) AS line FROM rejects");
+        self.text("SELECT concat(source, ', ', position, ': ', reason) AS line FROM rejects")
+    }
+
+    pub fn problems(&self) -> String {
+        self.text("SELECT concat(subject, ': ', problem) AS line FROM problems")
+    }
+
+    fn text(&self, query: &str) -> String {
+        let rows = self.sql(query);
         rows.iter().map(|row| format!("{}\n", row["line"].as_str().unwrap())).collect()
     }
 
     /// Every derived table's rows, sorted.
     pub fn tables(&self) -> BTreeMap<&'static str, Vec<String>> {
-        let sorted = |table| {
-            let mut rows = self.lines(&format!("SELECT * FROM {table}"));
+        // One process for all, since starting it costs more than the queries.
+        let script =
+            DERIVED.map(|table| format!("SELECT * FROM {table};\nSELECT 1 AS next_table;\n"));
+        let path = self.outside("tables.sql");
+        fs::write(&path, script.concat()).unwrap();
+        let mut command = self.command(&["sql", "--format", "csv"]);
+        let output = command.stdin(File::open(path).unwrap()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let text = String::from_utf8(output.stdout).unwrap();
+        let sorted = |csv: &str| {
+            let mut rows: Vec<_> = csv.lines().skip(1).map(String::from).collect();
             rows.sort();
-            (table, rows)
+            rows
         };
-        DERIVED.into_iter().map(sorted).collect()
+        let tables: Vec<_> = text.split_terminator("next_table\n1\n").map(sorted).collect();
+        assert_eq!(tables.len(), DERIVED.len(), "{text}");
+        DERIVED.into_iter().zip(tables).collect()
     }
 
     #[track_caller]

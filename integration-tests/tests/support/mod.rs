@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
-pub use farm::Farm;
+pub use farm::{Farm, Live};
 pub use receiver::{Receiver, http};
 use serde_json::Value;
 
@@ -65,7 +65,9 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_so() {
         assert!(started.elapsed() < Duration::from_secs(300), "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(200));
+        std::thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(2)),
+        );
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -10,6 +11,9 @@ pub struct Receiver {
     server: Arc<tiny_http::Server>,
     bodies: Arc<Mutex<Vec<Value>>>,
     is_down: Arc<AtomicBool>,
+    /// When each request came, whatever its answer.
+    arrivals: Arc<Mutex<Vec<Instant>>>,
+    retry_after: Arc<Mutex<Option<u32>>>,
 }
 
 impl Receiver {
@@ -19,10 +23,22 @@ impl Receiver {
             server: Arc::clone(&server),
             bodies: Arc::default(),
             is_down: Arc::default(),
+            arrivals: Arc::default(),
+            retry_after: Arc::default(),
         };
         let (bodies, is_down) = (Arc::clone(&receiver.bodies), Arc::clone(&receiver.is_down));
+        let (arrivals, retry_after) = (receiver.arrivals.clone(), receiver.retry_after.clone());
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
+                arrivals.lock().unwrap().push(Instant::now());
+                if let Some(seconds) = retry_after.lock().unwrap().take() {
+                    let header = tiny_http::Header::from_bytes("Retry-After", seconds.to_string());
+                    drop(
+                        request
+                            .respond(tiny_http::Response::empty(429).with_header(header.unwrap())),
+                    );
+                    continue;
+                }
                 // A sender that is killed leaves half a body.
                 let body = serde_json::from_reader(request.as_reader()).ok();
                 let body = body.filter(|_| !is_down.load(Ordering::SeqCst));
@@ -47,21 +63,32 @@ impl Receiver {
         self.is_down.store(is_down, Ordering::SeqCst);
     }
 
+    /// It answers the next request with 429, and asks for a pause.
+    pub fn ask_to_wait(&self, seconds: u32) {
+        *self.retry_after.lock().unwrap() = Some(seconds);
+    }
+
+    pub fn arrivals(&self) -> Vec<Instant> {
+        self.arrivals.lock().unwrap().clone()
+    }
+
     pub fn bodies(&self) -> Vec<Value> {
         self.bodies.lock().unwrap().clone()
     }
 
-    /// Each Alertmanager notice as its status, rule and subject.
+    /// The `alerts` of all Alertmanager bodies.
+    pub fn alerts(&self) -> Vec<Value> {
+        self.bodies().iter().flat_map(|body| body["alerts"].as_array().unwrap().clone()).collect()
+    }
+
+    /// Each of those as its status, rule and subject.
     pub fn heard(&self) -> Vec<String> {
-        let line = |body: &Value| {
-            let parts = [
-                &body["status"],
-                &body["commonLabels"]["alertname"],
-                &body["commonLabels"]["subject"],
-            ];
+        let line = |alert: &Value| {
+            let labels = &alert["labels"];
+            let parts = [&alert["status"], &labels["alertname"], &labels["subject"]];
             parts.map(|part| part.as_str().unwrap()).join(" ")
         };
-        self.bodies().iter().map(line).collect()
+        self.alerts().iter().map(line).collect()
     }
 }
 

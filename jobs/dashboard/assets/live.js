@@ -9,6 +9,8 @@ const RETRY_MS = 3000;
 const FETCH_TIMEOUT_MS = 45_000;
 // A large page is fetched less often, to spare a phone's data.
 const BYTES_PER_MS = 30;
+// What the viewer has unfolded, how tables fit, and what the page was loaded with.
+const KEPT_ATTRIBUTES = ["open", "data-fit", "data-version", "data-base-map"];
 
 const live = {
   events: null,
@@ -35,9 +37,9 @@ function report(source, fault) {
 function merge(next) {
   const page = document.getElementById("page");
   const incoming = next.getElementById("page");
-  if (incoming.dataset.version !== page.dataset.version && !document.getElementById("console")) {
-    return location.reload();
-  }
+  // New scripts, or another base map, need a reload, which must not cost what has been typed.
+  const isOutdated = ["version", "baseMap"].some((name) => incoming.dataset[name] !== page.dataset[name]);
+  if (isOutdated && !page.querySelector("[data-kept] form")) return location.reload();
   localiseTimes(incoming);
   document.title = next.title;
   Idiomorph.morph(page, incoming, {
@@ -47,10 +49,10 @@ function merge(next) {
         shown.dataset.spec = fresh.dataset.spec;
         return false;
       },
-      // These hold what the viewer has opened or typed.
-      beforeAttributeUpdated: (name, node) => name !== "open" && !(name === "value" && node.matches("input")),
+      beforeAttributeUpdated: (name, node) => !KEPT_ATTRIBUTES.includes(name) && !(name === "value" && node.matches("input")),
     },
   });
+  fitTables();
 }
 
 async function refresh() {
@@ -115,9 +117,13 @@ function tick() {
   if (isDue && !live.fetching && Date.now() >= live.notBefore) refresh();
 }
 
-/** Shows the same page with another query, keeping everything else as it is. */
-async function ask(address) {
-  history.replaceState(null, "", address);
+/** Shows the same page with another query, keeping everything else as it is. Back undoes a step. */
+function ask(address, isStep = true) {
+  history[isStep && String(address) !== location.href ? "pushState" : "replaceState"](null, "", address);
+  return showAddress();
+}
+
+async function showAddress() {
   document.body.classList.add("busy");
   await refresh();
   if (!live.fetching) document.body.classList.remove("busy");
@@ -138,7 +144,7 @@ document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-acknowledge]");
   if (button) return acknowledge(button);
   const link = event.target.closest('a[href^="?"]');
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link || link.closest("[data-kept]") || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const list = link.hasAttribute("data-pages") && link.closest("section");
   await ask(link.href);
@@ -154,7 +160,16 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches("select")) return ask(address);
   address.searchParams.delete("page");
   clearTimeout(typingTimer);
-  typingTimer = setTimeout(ask, 250, address);
+  // A search is one step, however many letters it has.
+  const isStep = !new URL(location.href).searchParams.get(target.name);
+  typingTimer = setTimeout(ask, 250, address, isStep);
+});
+
+window.addEventListener("popstate", () => {
+  clearTimeout(typingTimer);
+  const asked = new URL(location.href).searchParams;
+  for (const input of document.querySelectorAll("input[data-asks]")) input.value = asked.get(input.name) ?? "";
+  showAddress();
 });
 
 document.addEventListener("visibilitychange", tick);

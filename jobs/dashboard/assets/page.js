@@ -16,6 +16,12 @@ function clock(date) {
   return formatted(date, { ...DAY_PARTS, ...CLOCK_PARTS, year: isThisYear ? undefined : "numeric" });
 }
 
+/** The start, in the viewer's zone, of a calendar day that is stored as its midnight in UTC. */
+function localDay(date) {
+  return new Date(date.getUTCFullYear(), date.getUTCMonth(), date.getUTCDate());
+}
+
+/** Rewrites what src/times.rs wrote. */
 function localiseTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const date = new Date(time.dateTime);

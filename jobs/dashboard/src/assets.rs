@@ -15,7 +15,10 @@ const STYLE: &str = joined!(
     "theme.css",
     "layout.css",
     "parts.css",
-    "figures.css"
+    "tables.css",
+    "forms.css",
+    "figures.css",
+    "setup.css"
 );
 
 const LIBRARIES: &str = joined!(
@@ -24,7 +27,8 @@ const LIBRARIES: &str = joined!(
     "vendor/idiomorph-0.8.0/idiomorph.min.js"
 );
 
-const SCRIPT: &str = joined!("page.js", "live.js", "map.js", "chart.js", "console.js");
+const SCRIPT: &str =
+    joined!("page.js", "tables.js", "live.js", "map.js", "chart.js", "console.js", "setup.js");
 
 /// Goes in each asset's address, so that browsers can keep the assets until they change.
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {

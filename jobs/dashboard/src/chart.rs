@@ -9,7 +9,8 @@ use soilflow_tables::LimitRow;
 use crate::numbers::{Amount, Unit};
 
 /// How a trace is drawn. Each is also the CSS class of its key in the legend.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Style {
     /// A line inside the band of its interval.
     Line,
@@ -19,14 +20,21 @@ pub enum Style {
     Dots,
     /// Diamonds with whiskers.
     Lab,
+    /// Squares with whiskers.
+    Mapped,
     /// Grey crosses, which do not stretch the axis.
     Doubtful,
-}
-
-impl Style {
-    fn name(self) -> &'static str {
-        ["line", "extremes", "dots", "lab", "doubtful"][self as usize]
-    }
+    /// A dashed line inside the band of its interval.
+    Forecast,
+    /// A thin line.
+    Capacity,
+    /// A line that is dashed like a limit.
+    Refill,
+    /// Bars, like the three after it.
+    Rain,
+    RainAhead,
+    Irrigation,
+    Unlogged,
 }
 
 /// One place on a trace, in the unit of the tables.
@@ -66,14 +74,24 @@ fn seconds(time: Time) -> f64 {
 }
 
 impl Chart<'_> {
-    pub fn render(mut self) -> Markup {
+    /// With points that are instants.
+    pub fn render(self) -> Markup {
+        self.figure(false)
+    }
+
+    /// With points that are calendar days, each given as its midnight in UTC.
+    pub fn render_by_day(self) -> Markup {
+        self.figure(true)
+    }
+
+    fn figure(mut self, is_dated: bool) -> Markup {
         let unit = Unit::of(self.unit);
         self.traces.retain(|trace| !trace.points.is_empty());
         self.limits.sort_by_key(|(limit, threshold)| (*threshold, &limit.rule));
         self.limits.dedup_by_key(|(_, threshold)| *threshold);
         let traces = self.traces.iter().map(|trace| {
             let points: Vec<_> = trace.points.iter().map(|point| self.drawn(point)).collect();
-            json!({"style": trace.style.name(), "label": trace.label, "points": points})
+            json!({"style": trace.style, "label": trace.label, "dated": is_dated, "points": points})
         });
         let limits = self.limits.iter().map(|(limit, threshold)| {
             let label = format!("{}: {} {}", limit.rule, limit.direction, unit.exact(threshold.0));
@@ -88,7 +106,8 @@ impl Chart<'_> {
             "episodes": Vec::from_iter(episodes),
         });
         let has_band = |trace: &Trace| {
-            trace.style == Style::Line && trace.points.iter().any(|point| point.low.is_some())
+            [Style::Line, Style::Forecast].contains(&trace.style)
+                && trace.points.iter().any(|point| point.low.is_some())
         };
         html! {
             figure.chart {
@@ -98,9 +117,9 @@ impl Chart<'_> {
                     aria-label={ (self.title) ". The arrow keys read out its values." } {}
                 ul.keys {
                     @for trace in &self.traces {
-                        li class=(trace.style.name()) { (trace.label) }
-                        @if has_band(trace) { li.band { "90% interval" } }
-                    }
+                        li class=[json!(trace.style).as_str()] { (trace.label) }
+                        }
+                    @if self.traces.iter().any(has_band) { li.band { "90% interval" } }
                     @if !self.limits.is_empty() { li.limit { "Limit" } }
                     @if !self.episodes.is_empty() { li.episode { "Alert" } }
                 }

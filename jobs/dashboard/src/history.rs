@@ -1,16 +1,22 @@
 //! A stretch of a node's or field's history, in bins that keep the least and the most.
 
+mod field_mean;
+mod series;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use maud::{Markup, html};
 use serde::Deserialize;
-use soilflow_records::{Real, Time};
+use soilflow_records::{NodeId, PROBE_PROPERTIES, Real, Time};
 use soilflow_sql::Param;
+use soilflow_tables::{NodeRow, ROOT_ZONE};
 
 use crate::App;
 use crate::chart::{Point, Style, Trace};
 use crate::pages::{Asked, parts};
+pub use series::Series;
 
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
@@ -48,10 +54,15 @@ pub struct Window {
 }
 
 /// The readings of one series in one bin: the trusted ones, or the others.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Bin {
     pub depth_cm: Option<Real>,
-    pub property: Option<String>,
+    pub property: String,
+    /// That of a root zone.
+    pub rule: Option<Arc<str>>,
+    node_id: Option<NodeId>,
+    /// Its place in time, counted in bins.
+    bin: i64,
     trusted: bool,
     first: Time,
     last: Time,
@@ -76,6 +87,11 @@ impl Window {
         Window { start: end - range.length, end, range, choices, now }
     }
 
+    /// Whether it ends now, and is long enough for days of forecast to stand beside it.
+    pub fn has_room_ahead(&self) -> bool {
+        self.end >= self.now && (WEEK.length..=WEEK.length * 5).contains(&self.range.length)
+    }
+
     /// Tells this window from the others that the page can show.
     pub fn key(&self, asked: &Asked) -> String {
         format!("{} {:?}", self.range.key, asked.get("until"))
@@ -86,37 +102,56 @@ impl Window {
         vec![Param::Text(subject.into()), Param::Time(self.start), Param::Time(self.end)]
     }
 
-    /// A node's moisture, by depth.
-    pub async fn of_node(&self, app: &App, node_id: &str) -> Result<Vec<Bin>> {
-        let rows = "SELECT depth_cm, trusted, time, moisture AS value, moisture_low AS low, moisture_high AS high
-                    FROM readings WHERE node_id = $1";
-        app.select(&binned(rows, "depth_cm", self.range.bin_s), self.params(node_id)).await
+    /// A node's readings of some properties, by depth, or for a root zone by rule.
+    pub async fn of_node(&self, app: &App, node_id: &str, properties: &[&str]) -> Result<Vec<Bin>> {
+        let rows = readings(properties, &format!("node_id = $1 AND {IN_WINDOW}"));
+        app.tables
+            .select(
+                &binned(&rows, "property, depth_cm, rule", self.range.bin_s),
+                self.params(node_id),
+            )
+            .await
     }
 
     /// A node's other estimates, by property.
     pub async fn of_estimates(&self, app: &App, node_id: &str) -> Result<Vec<Bin>> {
-        let rows = "SELECT property, validated AS trusted, time, value, low, high
-                    FROM node_estimates WHERE node_id = $1 AND property <> 'moisture'";
-        app.select(&binned(rows, "property", self.range.bin_s), self.params(node_id)).await
+        let rows = format!(
+            "SELECT property, validated AS trusted, time, value, low, high
+             FROM node_estimates WHERE node_id = $1 AND property <> 'moisture' AND {IN_WINDOW}"
+        );
+        app.tables.select(&binned(&rows, "property", self.range.bin_s), self.params(node_id)).await
     }
 
-    /// A field's moisture, by depth. Each node counts once in a bin, however often it reports, and
-    /// a bin is long enough for all of them to be in it.
-    pub async fn of_field(&self, app: &App, field_id: &str) -> Result<Vec<Bin>> {
-        let rows = "SELECT node_id, depth_cm, trusted, time, moisture AS value, moisture_low AS low, moisture_high AS high
-                    FROM readings WHERE field_id = $1 AND trusted";
-        let sql = format!(
-            "SELECT depth_cm, trusted, min(first) AS first, max(last) AS last, {MEANS}, min(least) AS least, max(most) AS most
-             FROM ({}) GROUP BY depth_cm, trusted, bin",
-            binned(rows, "node_id, depth_cm", self.range.bin_s.max(HOUR))
-        );
-        app.select(&sql, self.params(field_id)).await
+    /// The mean of a field's nodes, for some properties.
+    pub async fn of_field(
+        &self,
+        app: &App,
+        field_id: &str,
+        properties: &[&str],
+    ) -> Result<Vec<Bin>> {
+        let rows = readings(properties, &format!("field_id = $1 AND {IN_WINDOW}"));
+        let trusted = format!("SELECT * FROM ({rows}) WHERE trusted");
+        let sql = binned(&trusted, "node_id, property, depth_cm, rule", self.range.bin_s.max(HOUR));
+        let field = || Param::Text(field_id.into());
+        let params = vec![
+            field(),
+            Param::Time(self.start - field_mean::LONGEST_STEP),
+            Param::Time(self.end),
+        ];
+        let left = "SELECT * FROM nodes WHERE field_id = $1 AND until IS NOT NULL";
+        let (bins, left) = tokio::try_join!(
+            app.tables.select::<Bin>(&sql, params),
+            app.tables.select::<NodeRow>(left, vec![field()])
+        )?;
+        let mut means = field_mean::of(bins, &left);
+        means.retain(|bin| bin.last > self.start);
+        Ok(means)
     }
 
     /// The part of the window from the first reading on.
     pub fn span(&self, bins: &[Bin]) -> (Time, Time) {
         let first = bins.iter().map(|bin| bin.first).min().unwrap_or(self.start);
-        (first.min(self.end - self.range.length / 12), self.end)
+        (first.clamp(self.start, self.end - self.range.length / 12), self.end)
     }
 
     pub fn controls(&self, asked: &Asked) -> Markup {
@@ -158,10 +193,39 @@ const MEANS: &str = "avg(value) AS value,
     CASE WHEN count(low) = count(value) THEN avg(low) END AS low,
     CASE WHEN count(high) = count(value) THEN avg(high) END AS high";
 
+const IN_WINDOW: &str = "time > $2 AND time <= $3";
+
+/// The values of those of `PROBE_PROPERTIES` and of the root zones that are wanted, one to a row.
+fn readings(wanted: &[&str], condition: &str) -> String {
+    let select = |property: &&str| {
+        let unflagged = |flags| format!("flags !~ '{flags}' AS trusted, {NO_INTERVAL}");
+        let columns = match *property {
+            "moisture" => "trusted, moisture_low AS low, moisture_high AS high".into(),
+            "soil_temperature" => format!(
+                "flags !~ 'future' AND (flags !~ 'out_of_soil' OR flags ~ 'frozen') AS trusted, {NO_INTERVAL}"
+            ),
+            "bulk_ec" => unflagged("future|frozen|bad_temperature|out_of_soil"),
+            _ => unflagged("future|frozen|bad_temperature"),
+        };
+        format!(
+            "SELECT node_id, depth_cm, time, CAST(NULL AS VARCHAR) AS rule, '{property}' AS property, {property} AS value, {columns} FROM readings WHERE {condition}"
+        )
+    };
+    const NO_INTERVAL: &str = "CAST(NULL AS DOUBLE) AS low, CAST(NULL AS DOUBLE) AS high";
+    let properties = PROBE_PROPERTIES.iter().filter(|property| wanted.contains(property));
+    let root_zones = wanted.contains(&ROOT_ZONE).then(|| {
+        format!(
+            "SELECT node_id, CAST(NULL AS DOUBLE) AS depth_cm, time, rule, '{ROOT_ZONE}' AS property, moisture AS value,
+                    true AS trusted, moisture_low AS low, moisture_high AS high FROM root_zone_readings WHERE {condition}"
+        )
+    });
+    Vec::from_iter(properties.map(select).chain(root_zones)).join(" UNION ALL ")
+}
+
 fn binned(rows: &str, series: &str, bin_s: u64) -> String {
     format!(
         "SELECT {series}, trusted, bin, min(time) AS first, max(time) AS last, {MEANS}, min(value) AS least, max(value) AS most
-         FROM (SELECT *, CAST(time AS BIGINT) / {bin_s}000000 AS bin FROM ({rows} AND time > $2 AND time <= $3))
+         FROM (SELECT *, CAST(time AS BIGINT) / {bin_s}000000 AS bin FROM ({rows}))
          WHERE value IS NOT NULL GROUP BY {series}, trusted, bin"
     )
 }

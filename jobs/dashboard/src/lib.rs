@@ -1,45 +1,57 @@
-//! The farm dashboard, and the HTTP endpoints for SQL, uplinks, health and metrics.
+//! The farm dashboard, its report and maps, and the HTTP endpoints for SQL, uplinks, health and metrics.
 //!
 //! Pages are rendered here, from the tables. The browser draws the map and charts that a page
 //! describes, and after a commit fetches the page again and merges it into the one on show.
 
 mod assets;
 mod chart;
+mod command;
+mod export;
 mod farm;
 mod history;
 mod http;
 mod map;
 mod numbers;
 mod pages;
+mod report;
+mod setup;
 mod tables;
+mod times;
 mod words;
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use axum::extract::DefaultBodyLimit;
-use axum::routing::{get, post};
-use axum::{Router, middleware};
-use soilflow_records::{Field, Installation, Time};
+use chrono_tz::Tz;
+use soilflow_access::{Access, User};
+use soilflow_rates::export::Download;
+use soilflow_records::{Field, Time};
+use soilflow_settings::BaseMap;
 use soilflow_sql::Engine;
 use tokio::sync::watch;
 
-use http::{endpoints, guard, session, sql};
+pub use command::shell_word;
+pub use export::MapFormat;
+pub use http::routes::endpoints;
+use http::{guard, routes};
+pub use tables::FarmTables;
 
-/// Room for a long query, or an uplink that dozens of gateways heard.
-const MAX_BODY_BYTES: usize = 256 << 10;
 const CONSOLE_QUERIES: usize = 4;
 
 /// What the farm's own files say now.
 pub struct FarmView {
     /// The farm's name.
     pub name: String,
+    /// Whom its reports are for.
+    pub client: Option<String>,
+    /// In which its days begin.
+    pub time_zone: Tz,
+    /// The tiles under its maps, if it has chosen any.
+    pub base_map: Option<BaseMap>,
     /// Its fields.
     pub fields: Arc<[Field]>,
-    /// The rows of `nodes.csv`.
-    pub installations: Arc<[Installation]>,
     /// The pipeline's clock, against which values age.
     pub now: Time,
 }
@@ -48,10 +60,14 @@ pub struct FarmView {
 pub trait Host: Send + Sync + 'static {
     /// The farm as it stands.
     fn farm(&self) -> FarmView;
-    /// Stops an alert's reminders, and says what was done.
-    fn acknowledge(&self, alert_id: &str) -> Result<String>;
+    /// Stops an alert's reminders, in the name of a user who has one, and says what was done.
+    fn acknowledge(&self, alert_id: &str, by: Option<&str>) -> Result<String>;
     /// Takes in an uplink, which is durable when this returns.
     fn accept_uplink(&self, json: &serde_json::Value) -> Result<()>;
+    /// One of a field's files for other tools, and its name.
+    fn download(&self, field_id: &str, file: Download) -> Result<(&'static str, Vec<u8>)>;
+    /// What changes the farm's files.
+    fn editor(&self) -> Result<soilflow_setup::Editor>;
     /// OpenMetrics text.
     fn metrics(&self) -> String;
     /// What is wrong with the pipeline, if anything.
@@ -62,8 +78,8 @@ pub trait Host: Send + Sync + 'static {
 pub struct Setup {
     /// The farm's folder.
     pub root: PathBuf,
-    /// What a client must show.
-    pub token: Option<String>,
+    /// Who is let in.
+    pub access: Arc<Access>,
     /// Where people reach the dashboard, if not at the listener's address.
     pub public_url: Option<String>,
     /// Reads the tables.
@@ -72,18 +88,24 @@ pub struct Setup {
     pub host: Arc<dyn Host>,
     /// Changes after every commit.
     pub commits: watch::Receiver<u64>,
+    /// Becomes true once the pipeline has read the farm's files.
+    pub started: watch::Receiver<bool>,
 }
 
 /// What every handler shares.
 struct App {
-    root: PathBuf,
-    token: Option<session::Token>,
+    tables: FarmTables,
+    access: Arc<Access>,
+    /// Browsers share a host's cookies among its ports, and a host may run several farms.
+    cookie_name: String,
     public_url: Option<url::Url>,
-    engine: Engine,
+    /// Held while a download is made, so that they come one at a time.
+    downloads: tokio::sync::Mutex<()>,
     /// For the queries that users write, which must leave turns for the pages.
     console: Engine,
     host: Arc<dyn Host>,
     commits: watch::Receiver<u64>,
+    started: watch::Receiver<bool>,
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -101,55 +123,33 @@ impl App {
 
 /// Serves on this runtime, and returns at once.
 ///
-/// An error if the listener is not on loopback and there is no token.
+/// An error if the listener is not on loopback and the farm is open.
 pub fn serve(listener: TcpListener, setup: Setup, runtime: &tokio::runtime::Handle) -> Result<()> {
-    let Setup { root, token, public_url, engine, host, commits } = setup;
+    let Setup { root, access, public_url, engine, host, commits, started } = setup;
     let address = listener.local_addr()?;
-    let token = token.map(|token| session::Token::new(&token, address.port())).transpose()?;
     ensure!(
-        token.is_some() || address.ip().to_canonical().is_loopback(),
-        "other machines can reach {address}, so the dashboard needs a token: set SOILFLOW_TOKEN, or token under [server] in farm.toml"
+        !access.is_open() || address.ip().to_canonical().is_loopback(),
+        "other machines can reach {address}, so the dashboard needs a token: set SOILFLOW_TOKEN, or add [[server.users]] to farm.toml"
     );
     let public_url = public_url.as_deref().map(guard::public_url).transpose()?;
-    let routes = routes(Arc::new(App {
-        root,
-        token,
+    let routes = routes::router(Arc::new(App {
+        access,
+        cookie_name: format!("soilflow-{}", address.port()),
         public_url,
         console: engine.at_most(CONSOLE_QUERIES),
-        engine,
+        tables: FarmTables { root, engine },
+        downloads: Default::default(),
         host,
         commits,
+        started,
     }));
 
     listener.set_nonblocking(true)?;
     let _entered = runtime.enter();
     let listener = tokio::net::TcpListener::from_std(listener)?;
+    let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
     runtime.spawn(axum::serve(listener, routes).into_future());
     Ok(())
-}
-
-/// All pages are at the top level and link relatively, so a proxy may serve them under any prefix.
-fn routes(app: Arc<App>) -> Router {
-    pages::routes()
-        .route("/layer.png", get(map::overlay::image))
-        .route("/preview", post(pages::console::preview))
-        .route("/sql", post(sql::answer))
-        .route("/events", get(endpoints::events))
-        .route("/acknowledge", post(endpoints::acknowledge))
-        .route("/uplinks", post(endpoints::uplink))
-        .route("/metrics", get(endpoints::metrics))
-        .layer(middleware::from_fn_with_state(Arc::clone(&app), session::require_token))
-        .route("/assets/style.css", get(assets::style))
-        .route("/assets/libraries.js", get(assets::libraries))
-        .route("/assets/script.js", get(assets::script))
-        .route("/assets/icon.svg", get(assets::icon))
-        .route("/sign-in", post(session::sign_in))
-        .route("/sign-out", post(session::sign_out))
-        .layer(middleware::from_fn_with_state(Arc::clone(&app), guard::refuse_foreign))
-        .route("/healthz", get(endpoints::health))
-        .layer(middleware::map_response(guard::harden))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(app)
 }
 
 /// The path of the page that a notice links to.

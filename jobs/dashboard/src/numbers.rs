@@ -57,6 +57,28 @@ pub fn significant(number: f64, digits: i32) -> String {
     }
 }
 
+/// A rate, which is shown as the spreader gets it.
+pub fn as_given(number: f64) -> String {
+    significant(number, 6)
+}
+
+pub fn hectares(area: Real) -> String {
+    significant(area.0, if area.0 < 1000.0 { 3 } else { 4 }) + "\u{a0}ha"
+}
+
+/// An amount of a product, in tonnes if it is of so many kilograms.
+pub fn total(
+    amount: Option<Real>,
+    low: Option<Real>,
+    high: Option<Real>,
+    unit: &str,
+) -> Amount<'_> {
+    let is_tonnes = unit == "kg" && amount.is_some_and(|amount| amount.0 >= 1000.0);
+    let [amount, low, high] =
+        [amount, low, high].map(|part| Some(part? / if is_tonnes { 1000.0 } else { 1.0 }));
+    Amount::new(amount, low, high, if is_tonnes { "t" } else { unit }).with_digits(3)
+}
+
 /// A chance or a share. It is never rounded to certainty.
 pub fn percent(share: f64) -> String {
     match share {
@@ -73,6 +95,8 @@ pub struct Amount<'a> {
     low: Option<f64>,
     high: Option<f64>,
     limit: Option<f64>,
+    /// The coarsest place that its last digit may have.
+    coarsest: i32,
     pub unit: Unit<'a>,
 }
 
@@ -80,7 +104,7 @@ impl<'a> Amount<'a> {
     pub fn new(value: Option<Real>, low: Option<Real>, high: Option<Real>, unit: &'a str) -> Self {
         let unit = Unit::of(unit);
         let [value, low, high] = [value, low, high].map(|part| Some(part?.0 * unit.factor));
-        Amount { value, low, high, limit: None, unit }
+        Amount { value, low, high, limit: None, coarsest: i32::MAX, unit }
     }
 
     pub fn of(row: &'a Latest) -> Self {
@@ -92,12 +116,19 @@ impl<'a> Amount<'a> {
         Amount { limit: limit.map(|limit| limit.0 * self.unit.factor), ..self }
     }
 
+    /// Keeps so many digits however wide its interval is, as an amount to apply or to order must.
+    pub fn with_digits(self, digits: i32) -> Self {
+        Amount { coarsest: magnitude(self.value.unwrap_or(0.0)) + 1 - digits, ..self }
+    }
+
     /// The power of ten of the last digit: at most a quarter of the interval's width, or the third
     /// significant digit if that is coarser or there is no interval.
     pub fn place(&self) -> i32 {
         let third_digit = magnitude(self.value.or(self.high).or(self.low).unwrap_or(0.0)) - 2;
         match self.low.zip(self.high) {
-            Some((low, high)) if high > low => magnitude((high - low) / 4.0).max(third_digit),
+            Some((low, high)) if high > low => {
+                magnitude((high - low) / 4.0).min(self.coarsest).max(third_digit)
+            }
             _ => third_digit,
         }
     }

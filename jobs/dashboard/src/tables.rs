@@ -1,5 +1,7 @@
 //! Reading the tables into typed rows.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,13 +9,32 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use soilflow_sql::Param;
+use soilflow_sql::{Engine, Param};
 
-use crate::App;
+/// A farm's tables, and the folder in which its maps lie. Pages and exports come from these alone.
+pub struct FarmTables {
+    /// The farm's folder.
+    pub root: PathBuf,
+    /// Runs the queries.
+    pub engine: Engine,
+}
 
-impl App {
+/// A table's rows, by the name of their field.
+pub struct ByField<T>(HashMap<Arc<str>, Vec<T>>);
+
+impl<T> ByField<T> {
+    pub fn of(&self, field_id: &str) -> &[T] {
+        self.0.get(field_id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn take(&mut self, field_id: &str) -> Vec<T> {
+        self.0.remove(field_id).unwrap_or_default()
+    }
+}
+
+impl FarmTables {
     /// The rows of a query, by the names of its columns.
-    pub async fn select<T: DeserializeOwned>(
+    pub(crate) async fn select<T: DeserializeOwned>(
         &self,
         sql: &str,
         params: Vec<Param>,
@@ -27,8 +48,35 @@ impl App {
         Ok(serde_json::from_slice(&json.into_inner())?)
     }
 
+    /// The rows of one field or of all, from a table or a query in brackets.
+    pub(crate) async fn of_fields<T: DeserializeOwned>(
+        &self,
+        from: &str,
+        field_id: Option<&str>,
+        order: &str,
+    ) -> Result<Vec<T>> {
+        let (in_field, params) = in_field(field_id);
+        self.select(&format!("SELECT * FROM {from} WHERE {in_field} ORDER BY {order}"), params)
+            .await
+    }
+
+    /// The same rows, sorted into their fields.
+    pub(crate) async fn by_field<T: DeserializeOwned>(
+        &self,
+        from: &str,
+        field_id: Option<&str>,
+        order: &str,
+        field_of: fn(&T) -> &Arc<str>,
+    ) -> Result<ByField<T>> {
+        let mut fields: HashMap<_, Vec<T>> = HashMap::new();
+        for row in self.of_fields(from, field_id, order).await? {
+            fields.entry(Arc::clone(field_of(&row))).or_default().push(row);
+        }
+        Ok(ByField(fields))
+    }
+
     /// How many rows there are in `from`: a table, and perhaps a `WHERE`.
-    pub async fn count(&self, from: &str, params: Vec<Param>) -> Result<usize> {
+    pub(crate) async fn count(&self, from: &str, params: Vec<Param>) -> Result<usize> {
         #[derive(Deserialize)]
         struct Count {
             n: usize,

@@ -1,16 +1,20 @@
 //! Properties, spans of time, alerts and forecasts in plain words.
 
+use std::collections::HashMap;
+
+use soilflow_rates::Rate;
 pub use soilflow_records::counted;
 use soilflow_records::{Real, Time, unit_of};
-use soilflow_tables::{Alert, Forecast};
-
-use soilflow_watch::OPEN_ENDED_HOURS;
+use soilflow_tables::{Alert, Forecast, LimitRow, NODE_MOVED, OPEN_ENDED_HOURS, ZoneRow};
 
 use crate::numbers::{Amount, Unit, percent, significant};
 
-const NAMES: [(&str, &str); 36] = [
+const NAMES: &[(&str, &str)] = &[
     ("moisture", "Moisture"),
     ("root_zone_moisture", "Root-zone moisture"),
+    ("tension", "Water tension"),
+    ("bulk_ec", "Bulk conductivity"),
+    ("soil_temperature", "Soil temperature"),
     ("n", "Nitrogen"),
     ("p", "Phosphorus"),
     ("p2o5", "Phosphate (P₂O₅)"),
@@ -61,6 +65,35 @@ pub fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// Makes names unique: each repeat gets an ending for its number.
+pub fn number_repeats<'a>(
+    names: impl Iterator<Item = &'a mut String>,
+    ending: fn(usize) -> String,
+) {
+    let mut seen = HashMap::new();
+    for name in names {
+        let count = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if count > 1 {
+            *name += &ending(count);
+        }
+    }
+}
+
+/// One of a field's zones. Zone 0 is the land that they leave.
+pub fn zone(number: i64, zones: &[ZoneRow]) -> String {
+    let own = zones.iter().find(|zone| zone.zone == number).and_then(|zone| zone.name.as_ref());
+    match own {
+        Some(name) if *name != number.to_string() => format!("Zone {number} ({name})"),
+        _ if number != 0 => format!("Zone {number}"),
+        _ if zones.is_empty() => "Whole field".into(),
+        _ => "Land in no zone".into(),
+    }
+}
+
+pub fn rate_map(row: &Rate) -> String {
+    format!("Rate of {} ({})", row.product, row.name)
+}
+
 /// The parts that there are, in one line.
 pub fn dotted(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
@@ -74,11 +107,12 @@ pub fn depth(from_cm: Option<Real>, to_cm: Option<Real>) -> Option<String> {
 
 /// Such as `Moisture at 20 cm`.
 pub fn property_at(name: &str, depth_cm: Option<Real>) -> String {
-    property(name) + &at(depth_cm)
+    property(name) + &at(None, depth_cm)
 }
 
-fn at(depth_cm: Option<Real>) -> String {
-    depth(None, depth_cm).map(|depth| format!(" at {depth}")).unwrap_or_default()
+/// Such as ` at 20 cm`, or nothing if there is no depth.
+pub fn at(from_cm: Option<Real>, to_cm: Option<Real>) -> String {
+    depth(from_cm, to_cm).map(|depth| format!(" at {depth}")).unwrap_or_default()
 }
 
 pub fn hours_between(earlier: Time, later: Time) -> f64 {
@@ -104,25 +138,40 @@ pub fn ago(time: Time, now: Time) -> String {
 }
 
 /// What is wrong, such as `Moisture below 18% at 20 cm`.
-pub fn breach(name: &str, direction: &str, threshold: Real, depth_cm: Option<Real>) -> String {
+fn breach(name: &str, direction: &str, threshold: Real, at: String) -> String {
     match name {
-        "silent" => format!("Silent for over {}", span(threshold.0)),
-        "stuck" => format!("Sensor{} stuck for over {}", at(depth_cm), span(threshold.0)),
+        "silent" => format!("No trusted reading{at} for over {}", span(threshold.0)),
+        "irrigation" => "Irrigation is due".into(),
+        "stuck" => format!("Sensor{at} stuck for over {}", span(threshold.0)),
         _ => {
             let limit = Unit::of(unit_of(name)).exact(threshold.0);
-            format!("{} {direction} {limit}{}", property(name), at(depth_cm))
+            format!("{} {direction} {limit}{at}", property(name))
         }
     }
 }
 
+/// What it means to be past a limit. `None` if its rule cannot set it.
+pub fn limit(row: &LimitRow) -> Option<String> {
+    Some(breach(&row.property, &row.direction, row.threshold?, at(None, row.depth_cm)))
+}
+
 pub fn alert(alert: &Alert) -> String {
-    breach(&alert.property, &alert.direction, alert.threshold, alert.depth_cm)
+    let at = at(alert.depth_from_cm, alert.depth_cm);
+    breach(&alert.property, &alert.direction, alert.threshold, at)
+}
+
+/// Why an alert ended, if no reading or sample cleared it.
+pub fn resolution(alert: &Alert) -> Option<&'static str> {
+    Some(match alert.resolution.as_deref()? {
+        NODE_MOVED => "Ended because the node was moved, not because the soil changed",
+        _ => "Ended because the node was removed, not because the soil changed",
+    })
 }
 
 /// What an alert rests on.
 pub fn evidence(alert: &Alert) -> Option<String> {
-    if ["silent", "stuck"].contains(&&*alert.property) {
-        return None;
+    if alert.advice.is_some() || ["silent", "stuck"].contains(&&*alert.property) {
+        return alert.advice.as_deref().map(|advice| capital(advice.trim_end_matches('.')));
     }
     let unit = unit_of(&alert.property);
     let amount =
@@ -131,11 +180,23 @@ pub fn evidence(alert: &Alert) -> Option<String> {
         return Some(format!("Read {amount} when it fired"));
     }
     if let Some(sample) = &alert.sample_id {
-        return Some(format!("Lab result of {amount} in sample {sample}"));
+        let others = alert.samples.filter(|count| *count > 1);
+        let rank = others.map(|count| format!(", the worst of {count} past the limit"));
+        return Some(format!(
+            "Lab result of {amount} in sample {sample}{}",
+            rank.unwrap_or_default()
+        ));
     }
-    let chance = alert.probability.map(|chance| format!(", {} likely past it", percent(chance.0)));
-    let area = alert.area_ha.map(|area| format!(", on about {}\u{a0}ha", significant(area.0, 2)));
-    Some(format!("Estimated at {amount}{}{}", chance.unwrap_or_default(), area.unwrap_or_default()))
+    // A map is judged by its cells against an upper limit, and by its mean against a lower one.
+    let is_of_cell = alert.area_ha.is_some() && &*alert.direction == "above";
+    let what = if is_of_cell { "The map’s worst spot" } else { "The field’s average" };
+    let chance = alert.probability.map(|it| format!(", {} likely past the limit", percent(it.0)));
+    let area = alert.area_ha.map(|area| {
+        let area = Amount::new(Some(area), alert.area_low_ha, alert.area_high_ha, "ha");
+        format!(". About {area} is past it")
+    });
+    let (chance, area) = (chance.unwrap_or_default(), area.unwrap_or_default());
+    Some(format!("{what} is estimated at {amount}{chance}{area}"))
 }
 
 /// The hours count from the forecast's reading, so those since are taken off.
@@ -143,7 +204,7 @@ pub fn forecast(forecast: &Forecast, now: Time) -> String {
     let passed = hours_between(forecast.time, now).max(0.0);
     let [hours, low, high] =
         [forecast.hours, forecast.hours_low, forecast.hours_high].map(|hours| hours.0 - passed);
-    let limit = Unit::of("m3/m3").exact(forecast.threshold.0) + &at(forecast.depth_cm);
+    let limit = Unit::of("m3/m3").exact(forecast.threshold.0) + &at(None, forecast.depth_cm);
     if hours <= 0.0 {
         return format!("Due to have dried to {limit} by now");
     }

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use soilflow_dashboard::shell_word;
+use soilflow_engine::Farm;
+use soilflow_engine::send::Sender;
 use soilflow_records::{Kind, Time};
-use soilflow_runtime::{Farm, Sender};
 
 use crate::console;
-use crate::simulator::{Node, Outlet, drying, land, surveys, whole_second};
+use crate::simulator::{Node, Outlet, land, season, surveys, whole_second};
 
 const SETTINGS: &str = include_str!("../../templates/demo.toml");
 /// Marks a folder as the demo's, and tells whoever finds it.
@@ -21,10 +23,12 @@ const HOUR: Duration = Duration::from_secs(3600);
 const LIVE_EVERY: Duration = Duration::from_secs(5);
 const SNR_DB: f64 = 10.0;
 
-const QUERIES: [&str; 3] = [
+const QUERIES: [&str; 5] = [
     "SELECT node_id, field_id, time, value, low, high FROM latest WHERE property = 'moisture' ORDER BY 2",
     "SELECT field_id, property, value, low, high, unit, basis FROM latest WHERE node_id IS NULL ORDER BY 1, 2",
     "SELECT field_id, zone, area_ha, eca_shallow, elevation, nodes FROM zones ORDER BY 1, 2",
+    "SELECT field_id, days, amount_mm, volume_m3, missing FROM irrigation_advice ORDER BY 2",
+    "SELECT field_id, zone, product, rate, unit, basis FROM rates ORDER BY 1, 3, 2",
 ];
 
 #[derive(clap::Args)]
@@ -47,11 +51,12 @@ impl Demo {
             is_new || folder.join(LABEL.0).exists(),
             "{dir} is in use; the demo needs a new or empty folder"
         );
-        let farm = super::init::lay_out(&folder)?;
-        let nodes: Vec<_> = (0..NODES).map(|index| Node::new(index, 0, index % 2 == 0)).collect();
+        let farm = super::init::lay_out(&folder, chrono_tz::UTC)?;
+        // Upright, since three days of this season move too little to show which way is up.
+        let nodes: Vec<_> = (0..NODES).map(|index| Node::new(index, 0, true)).collect();
         if is_new {
             console::say(&format!(
-                "Making a simulated farm in {dir}: six fields, six nodes, two scenes, surveys, photos, a lab sheet and a lead hot spot."
+                "Making a simulated farm in {dir}: six fields, six nodes, five probes, weather, irrigation, two scenes, surveys, photos, a lab sheet and a lead hot spot."
             ));
             make(&farm, &nodes)?;
         }
@@ -66,10 +71,12 @@ impl Demo {
                 shell_word(&dir.to_string())
             ));
         }
-        let mut outlet = Outlet::farm(&farm)?;
+        let now = whole_second(Time::now());
+        send_season(&farm, now - season::GROWN, now)?;
+        let (fed, mut outlet) = (farm.clone(), Outlet::farm(&farm)?);
         outlet.vnir_delay = Duration::from_secs(1);
         std::thread::spawn(move || {
-            if let Err(error) = feed(&nodes, outlet) {
+            if let Err(error) = feed(&fed, &nodes, outlet, now) {
                 console::warn(&format!("the simulated feed has stopped: {error:#}"));
             }
         });
@@ -77,34 +84,31 @@ impl Demo {
     }
 }
 
-/// Text that a shell reads as one word.
-fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
 fn make(farm: &Farm, nodes: &[Node]) -> Result<()> {
     let now = whole_second(Time::now());
     let mut listing = String::from("node_id,lon,lat,placement,depth_cm\n");
     for (field, node) in nodes.iter().enumerate() {
-        let (place, placement) =
-            (land::centre_of(field), if node.is_upright { "upright" } else { "any" });
-        listing += &format!("{},{:.6},{:.6},{placement},20\n", node.id, place.lon, place.lat);
+        let place = land::centre_of(field);
+        listing += &format!("{},{:.6},{:.6},upright,20\n", node.id, place.lon, place.lat);
+    }
+    for field in season::PROBED {
+        let place = land::probe_place(field);
+        listing += &format!("{},{:.6},{:.6},,20\n", season::probe(field), place.lon, place.lat);
     }
     for (name, content) in [
         LABEL,
         ("farm.toml", SETTINGS),
         ("nodes.csv", &listing),
-        ("fields.geojson", &land::fields()),
+        ("fields.geojson", &land::fields(now - season::GROWN)),
     ] {
         fs::write(farm.root().join(name), content)?;
     }
 
     let mut outlet = Outlet::farm(farm)?;
     for time in (1..=HISTORY_HOURS).rev().map(|hours| now - HOUR * hours) {
-        nodes
-            .iter()
-            .try_for_each(|node| outlet.put(node.report(time, drying(node, time), SNR_DB)))?;
+        for (field, node) in nodes.iter().enumerate() {
+            outlet.put(node.report(time, season::moisture(field, time), SNR_DB))?;
+        }
     }
     outlet.flush()?;
 
@@ -132,18 +136,32 @@ fn make(farm: &Farm, nodes: &[Node]) -> Result<()> {
     Ok(())
 }
 
+/// Sends the weather, irrigation and probes' readings of a stretch of time.
+fn send_season(farm: &Farm, from: Time, to: Time) -> Result<()> {
+    for (kind, name, table) in season::tables(from, to) {
+        let scratch = tempfile::tempdir()?;
+        let file = scratch
+            .path()
+            .join(format!("simulated-{name}-{}.csv", to.to_utc().format("%Y%m%dT%H%M%S")));
+        fs::write(&file, table)?;
+        Sender::new(farm, kind)?.send(&[file])?;
+    }
+    Ok(())
+}
+
 /// Every node reports every few seconds. The first dries far faster than soil does, and is then watered.
-fn feed(nodes: &[Node], mut outlet: Outlet) -> Result<()> {
+fn feed(farm: &Farm, nodes: &[Node], mut outlet: Outlet, mut sent: Time) -> Result<()> {
     for failing in [0.23, 0.20, 0.17, 0.16, 0.15, 0.14, 0.14, 0.13, 0.13, 0.13]
         .into_iter()
-        .chain([0.30; 14])
+        .chain([0.29; 14])
         .cycle()
     {
         let time = whole_second(Time::now());
+        send_season(farm, std::mem::replace(&mut sent, time), time)?;
         for (index, node) in nodes.iter().enumerate() {
             outlet.put(node.report(
                 time,
-                if index == 0 { failing } else { drying(node, time) },
+                if index == 0 { failing } else { season::moisture(index, time) },
                 SNR_DB,
             ))?;
         }

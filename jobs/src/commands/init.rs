@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use soilflow_records::Kind;
-use soilflow_runtime::Farm;
+use chrono_tz::Tz;
+use soilflow_engine::Farm;
 
 use crate::console;
 
@@ -28,25 +28,34 @@ impl Init {
             !self.dir.join("farm.toml").exists(),
             "{dir} is a farm already: it has a farm.toml"
         );
-        lay_out(&self.dir)?;
+        // What a farm has stored was read as UTC, and must keep its times.
+        let zone = if self.dir.join("data").exists() { Tz::UTC } else { machine_zone() };
+        lay_out(&self.dir, zone)?;
         console::say(&format!(
-            "Made the farm {dir}. Next:\n  \
-             1. List your nodes in nodes.csv, and put your boundaries in fields.geojson.\n  \
-             2. Set your alerts in farm.toml.\n  \
-             3. Put files in the folders of inbox/, and start `soilflow --farm {dir} run`."
+            "Made the farm {dir}, with time_zone = \"{zone}\" for times that name no zone.\n\
+             Start `soilflow --farm {dir} run`, and set the farm up at the address that it prints.\n\
+             Or edit farm.toml, nodes.csv and fields.geojson, and put files in the folders of inbox/."
         ));
         Ok(())
     }
 }
 
+/// The zone that `TZ` names, or else the system's.
+fn machine_zone() -> Tz {
+    let mut set = std::env::var("TZ").ok().into_iter().chain(iana_time_zone::get_timezone());
+    set.find_map(|name| name.trim_start_matches(':').parse().ok()).unwrap_or(Tz::UTC)
+}
+
 /// Makes the folders and files of a farm that are missing.
-pub fn lay_out(dir: &Path) -> Result<Farm> {
+pub fn lay_out(dir: &Path, zone: Tz) -> Result<Farm> {
     let lay_out = || {
         fs::create_dir_all(dir)?;
-        let farm = Farm::at(dir)?;
-        Kind::ALL.iter().try_for_each(|kind| fs::create_dir_all(farm.inbox(*kind)))?;
+        let farm = super::farm(dir)?;
+        for kind in farm.registry().feeds().kinds() {
+            fs::create_dir_all(farm.inbox(kind))?;
+        }
         for (name, content) in STARTING_FILES.iter().filter(|(name, _)| !dir.join(name).exists()) {
-            fs::write(dir.join(name), content)?;
+            fs::write(dir.join(name), content.replace("{time_zone}", zone.name()))?;
         }
         anyhow::Ok(farm)
     };

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use soilflow_engine::Farm;
 use soilflow_records::{Library, Patch};
-use soilflow_runtime::Farm;
 use soilflow_soil_model::{Recipe, Training};
 
 #[derive(clap::Args)]

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use soilflow_runtime::{Farm, Request};
+use soilflow_engine::Farm;
+use soilflow_soil::UseMask;
 
 use crate::console;
 
@@ -21,12 +22,12 @@ pub struct Train {
 
 impl Train {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let trained = soilflow_runtime::train_mask(farm, &self.polygons, &self.class, &self.scene);
+        let trained = soilflow_soil::train_mask(farm, &self.polygons, &self.class, &self.scene);
         let (mask, accuracy) = trained.with_context(|| self.polygons.display().to_string())?;
         console::say(&format!(
             "It is right about {:.1}% of the pixels of polygons that it has not seen.",
             accuracy * 100.0
         ));
-        super::submit(farm, &Request::UseMask(Some(mask)))
+        super::submit(farm, &UseMask(Some(mask)))
     }
 }

@@ -1,13 +1,18 @@
 //! One module for each command.
 
 mod alerts;
+mod backup;
+mod confirm;
 mod demo;
 mod init;
+mod inspect;
 mod library;
 mod mask;
 mod node;
 mod photos;
+mod prescription;
 mod repair;
+mod report;
 mod retract;
 mod run;
 mod sampling_plan;
@@ -17,6 +22,7 @@ mod soil_evaluate;
 mod soil_train;
 mod sql;
 mod status;
+mod zone_locks;
 mod zones;
 
 use std::borrow::Cow;
@@ -24,11 +30,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{CommandFactory, Subcommand};
+use soilflow_engine::{Farm, Request};
 use soilflow_records::{Kind, Time};
-use soilflow_runtime::{Farm, Request};
 use soilflow_settings::Mapping;
+use soilflow_sql::{Engine, Limits};
 
 use crate::console;
+use crate::features::farm;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -40,6 +48,8 @@ pub enum Command {
     Run(run::Run),
     /// Put files on the farm's input: its inbox, or Kafka if it has brokers
     Send(send::Send),
+    /// Show how a file would be read, and store nothing
+    Inspect(inspect::Inspect),
     /// Withdraw records, and all that followed from them
     #[command(subcommand)]
     Retract(retract::Retract),
@@ -56,6 +66,9 @@ pub enum Command {
     /// Judge a model on your own data
     #[command(subcommand)]
     Evaluate(Evaluate),
+    /// Lock and unlock management zones
+    #[command(subcommand)]
+    Zones(zone_locks::Zones),
     /// Write files for other tools
     #[command(subcommand)]
     Export(Export),
@@ -64,6 +77,10 @@ pub enum Command {
     /// Deal with input that could not be used
     #[command(subcommand)]
     Rejects(repair::Rejects),
+    /// Say that farm.toml, nodes.csv or the fields file is meant to be gone or empty
+    Confirm(confirm::Confirm),
+    /// Copy the farm into a new folder, also while it runs
+    Backup(backup::Backup),
     /// Derive every table again from the stored observations
     Rebuild(repair::Rebuild),
     /// Print a shell's completions
@@ -96,10 +113,16 @@ pub enum Evaluate {
 
 #[derive(Subcommand)]
 pub enum Export {
-    /// The places where a new sample would best settle which land is past a limit
+    /// Places to sample, in walking order: by zone, spread over the fields, or where a map is least sure
     SamplingPlan(sampling_plan::Export),
-    /// Management zones, or with rates a prescription for the spreader
+    /// Management zones, or their rate sheet
     Zones(zones::Export),
+    /// The rates for the spreader, as ISOXML or a Shapefile
+    Prescription(prescription::Export),
+    /// One HTML file for a client, with each field's maps, results and rates
+    Report(report::Report),
+    /// One layer, as a picture or as a GeoTIFF
+    Map(report::Map),
 }
 
 impl Command {
@@ -107,24 +130,31 @@ impl Command {
         match self {
             Command::Demo(command) => command.execute(farm),
             Command::Init(command) => command.execute(),
-            Command::Run(command) => command.execute(&Farm::at(farm)?),
+            Command::Run(command) => command.execute(&self::farm(farm)?),
             Command::Send(command) => command.execute(&existing(farm)?),
+            Command::Inspect(command) => command.execute(&self::farm(farm)?),
             Command::Retract(command) => command.execute(&existing(farm)?),
             Command::Sql(command) => command.execute(&existing(farm)?),
             Command::Train(Train::Node(command)) => command.execute(&existing(farm)?),
             Command::Train(Train::Soil(command)) => command.execute(&existing(farm)?),
-            Command::Evaluate(Evaluate::Node(command)) => command.execute(&Farm::at(farm)?),
-            Command::Evaluate(Evaluate::Soil(command)) => command.execute(&Farm::at(farm)?),
+            Command::Evaluate(Evaluate::Node(command)) => command.execute(&self::farm(farm)?),
+            Command::Evaluate(Evaluate::Soil(command)) => command.execute(&self::farm(farm)?),
             Command::Train(Train::Mask(command)) => command.execute(&existing(farm)?),
             Command::Export(Export::SamplingPlan(command)) => command.execute(&existing(farm)?),
             Command::Export(Export::Zones(command)) => command.execute(&existing(farm)?),
+            Command::Export(Export::Prescription(command)) => command.execute(&existing(farm)?),
+            Command::Export(Export::Report(command)) => command.execute(&existing(farm)?),
+            Command::Export(Export::Map(command)) => command.execute(&existing(farm)?),
+            Command::Zones(command) => command.execute(&existing(farm)?),
             Command::Simulate(command) => command.execute(farm),
             Command::Train(Train::Photos(command)) => command.execute(&existing(farm)?),
-            Command::Evaluate(Evaluate::Photos(command)) => command.execute(&Farm::at(farm)?),
+            Command::Evaluate(Evaluate::Photos(command)) => command.execute(&self::farm(farm)?),
             Command::Evaluate(Evaluate::Zones(command)) => command.execute(&existing(farm)?),
             Command::Status => status::execute(&existing(farm)?),
             Command::Alerts(command) => command.execute(&existing(farm)?),
             Command::Rejects(command) => command.execute(&existing(farm)?),
+            Command::Confirm(command) => command.execute(&existing(farm)?),
+            Command::Backup(command) => command.execute(&existing(farm)?),
             Command::Rebuild(command) => command.execute(&existing(farm)?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -136,7 +166,7 @@ impl Command {
 }
 
 fn existing(folder: &Path) -> Result<Farm> {
-    let farm = Farm::at(folder)?;
+    let farm = self::farm(folder)?;
     let root = farm.root().display();
     ensure!(
         farm.exists(),
@@ -145,8 +175,17 @@ fn existing(folder: &Path) -> Result<Farm> {
     Ok(farm)
 }
 
-fn submit(farm: &Farm, request: &Request) -> Result<()> {
-    soilflow_runtime::submit(farm, request, &mut console::report).map(|done| console::say(&done))
+fn submit(farm: &Farm, request: &impl Request) -> Result<()> {
+    soilflow_engine::submit(farm, request, &mut console::report).map(|done| console::say(&done))
+}
+
+fn order(farm: &Farm, command: soilflow_engine::Command) -> Result<()> {
+    command.submit(farm, &mut console::report).map(|done| console::say(&done))
+}
+
+/// SQL over a farm's tables.
+fn sql(farm: &Farm, limits: Option<Limits>) -> Result<Engine> {
+    Engine::new(&farm.storage()?, farm.registry().layouts(), limits)
 }
 
 /// Decodes a path that the user names, by the farm's mapping for its name if there is one.
@@ -162,7 +201,13 @@ fn decode<T>(
     if let Some(crs) = crs {
         mapping.get_or_insert_with(Mapping::default).crs = Some(crs.into());
     }
-    let decoded = decoder(&soilflow_runtime::file_context(&name, mapping.as_ref(), Time::now()));
+    let context = soilflow_formats::Context::new(
+        &name,
+        mapping.as_ref(),
+        Time::now(),
+        &soilflow_geodata::to_lon_lat,
+    );
+    let decoded = decoder(&soilflow_formats::Context { time_zone: settings.time_zone, ..context });
     decoded.map_err(|cause| anyhow!(cause)).with_context(|| path.display().to_string())
 }
 

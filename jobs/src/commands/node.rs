@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use soilflow_engine::Farm;
 use soilflow_formats::LabelledBlend;
 use soilflow_node_model::{Blend, NodeModel};
-use soilflow_runtime::{Farm, Request};
+use soilflow_nodes::UseNodeModel;
 use soilflow_store::Blobs;
 
 use crate::console;
@@ -59,14 +60,14 @@ impl Train {
             super::write(&path, model.to_bytes())?;
         }
         let blob = Blobs::new(&farm.storage()?).put(model.to_bytes())?;
-        super::submit(farm, &Request::UseNodeModel(Some(blob)))
+        super::submit(farm, &UseNodeModel(Some(blob)))
     }
 }
 
 impl Evaluate {
     pub fn execute(self, farm: &Farm) -> Result<()> {
         let rows = blends(farm, &self.table)?;
-        console::say(&soilflow_runtime::node_model(farm)?.evaluate(&rows).to_string());
+        console::say(&soilflow_nodes::node_model(farm)?.evaluate(&rows).to_string());
         Ok(())
     }
 }

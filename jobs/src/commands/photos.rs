@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rayon::prelude::*;
+use soilflow_engine::Farm;
+use soilflow_photos::UsePhotoModel;
 use soilflow_records::{Digest, Network, PhotoRecipe};
-use soilflow_runtime::{Farm, Request};
 use soilflow_sql::spreadsheet_text;
 use soilflow_store::Blobs;
 use soilflow_vision::{Labelled, Report, Trainer, VisionError};
@@ -56,8 +57,11 @@ pub struct Evaluate {
 /// The photos below a folder, each of the class that its first folder is named for.
 fn load(folder: &Path) -> Result<Vec<Labelled>> {
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let found = soilflow_inbox::Folder::new(folder.into(), false).poll();
-    ensure!(found.unreadable.is_empty(), "{}", found.unreadable.join("; "));
+    let mut listing = soilflow_inbox::Folder::new(folder.into(), false);
+    let found = listing.poll();
+    if let Some(path) = listing.obstacles().keys().next() {
+        anyhow::bail!("cannot read {}", path.display());
+    }
     let is_photo = |path: &&PathBuf| {
         path.extension()
             .is_some_and(|ending| ENDINGS.iter().any(|own| ending.eq_ignore_ascii_case(own)))
@@ -92,10 +96,9 @@ impl Train {
         let (model, report) =
             self.with_trainer(farm, "train", |trainer| soilflow_vision::train(&photos, trainer))?;
         let input = name_of(&self.dir.canonicalize()?).into();
-        let described =
-            soilflow_runtime::describe_photo_model(&model, input, &Blobs::new(&farm.storage()?))?;
+        let described = soilflow_photos::store_model(&model, input, &Blobs::new(&farm.storage()?))?;
         console::say(&report.to_string());
-        super::submit(farm, &Request::UsePhotoModel(Some(described)))?;
+        super::submit(farm, &UsePhotoModel(Some(described)))?;
         self.draw(&report)
     }
 
@@ -125,7 +128,7 @@ impl Train {
                 "An earlier run was interrupted. This one goes on from there, if the photos are the same.",
             );
         }
-        let resnet = match soilflow_runtime::pretrained(farm, recipe, &settings.resnet.weights) {
+        let resnet = match soilflow_photos::pretrained(farm, recipe, &settings.resnet.weights) {
             Err(error) if recipe.network.is_none() => {
                 console::warn(&format!(
                     "{error:#}. Training `cnn`, which is slower and less accurate."
@@ -135,7 +138,7 @@ impl Train {
             found => found?,
         };
         console::with_progress(|progress| {
-            soilflow_runtime::with_trainer(recipe, resnet, &checkpoint, progress, work)
+            soilflow_photos::with_trainer(recipe, resnet, &checkpoint, progress, work)
         })
     }
 

@@ -3,8 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use soilflow_engine::sources::name_to_retract;
+use soilflow_engine::{Command, Farm};
+use soilflow_nodes::{RetractReadings, UseNodeModel};
+use soilflow_photos::UsePhotoModel;
 use soilflow_records::{Kind, Time, real};
-use soilflow_runtime::{Farm, Request, Retraction};
+use soilflow_soil::{RemoveLibrary, RetractSample, RetractScene, UseMask};
+use soilflow_zoning::RetractLayer;
+
+use super::{order, submit};
 
 #[derive(clap::Subcommand)]
 pub enum Retract {
@@ -34,6 +41,20 @@ pub enum Retract {
         /// Only this property of it
         #[arg(long)]
         property: Option<String>,
+        /// Only its results by this method
+        #[arg(long)]
+        method: Option<String>,
+        /// Of several samples with that id, the one in this field
+        #[arg(long, value_name = "NAME")]
+        field: Option<String>,
+        /// Of several samples with that id, the one at this place
+        #[arg(long, value_name = "LON,LAT", allow_hyphen_values = true, value_parser = lon_lat)]
+        at: Option<[f64; 2]>,
+    },
+    /// A survey layer
+    Layer {
+        /// As in the table layers
+        layer_id: String,
     },
     /// A scene
     Scene { scene_id: String },
@@ -44,28 +65,36 @@ pub enum Retract {
     },
 }
 
+fn lon_lat(text: &str) -> Result<[f64; 2], &'static str> {
+    let degrees =
+        |(lon, lat): (&str, &str)| Some([lon.trim().parse().ok()?, lat.trim().parse().ok()?]);
+    text.split_once(',')
+        .and_then(degrees)
+        .ok_or("give a longitude and a latitude, as in -93.62,42.03")
+}
+
 impl Retract {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let request = match self {
-            Retract::File { file } => Request::Retract(Retraction::file(farm, &file)),
-            Retract::Reading { node_id, time, to, kind, depth_cm } => {
-                Request::Retract(Retraction::Readings {
-                    node_id: node_id.into(),
-                    first: time,
-                    last: to.unwrap_or(time),
-                    kind,
-                    depth_cm: depth_cm.map(real),
-                })
+        match self {
+            Retract::File { file } => {
+                order(farm, Command::RetractFile(name_to_retract(farm, &file)))
             }
-            Retract::Sample { sample_id, property } => {
-                Request::Retract(Retraction::Sample(sample_id, property))
+            Retract::Reading { node_id, time: first, to, kind, depth_cm } => {
+                let (node_id, last, depth_cm) =
+                    (node_id.into(), to.unwrap_or(first), depth_cm.map(real));
+                submit(farm, &RetractReadings { node_id, first, last, kind, depth_cm })
             }
-            Retract::Scene { scene_id } => Request::Retract(Retraction::Scene(scene_id)),
-            Retract::Model { name } if name == "node" => Request::UseNodeModel(None),
-            Retract::Model { name } if name == "mask" => Request::UseMask(None),
-            Retract::Model { name } if name == "photos" => Request::UsePhotoModel(None),
-            Retract::Model { name } => Request::RemoveLibrary(name),
-        };
-        super::submit(farm, &request)
+            Retract::Sample { sample_id, property, method, field, at } => {
+                submit(farm, &RetractSample { sample_id, property, method, field, at })
+            }
+            Retract::Layer { layer_id } => submit(farm, &RetractLayer(layer_id)),
+            Retract::Scene { scene_id } => submit(farm, &RetractScene(scene_id)),
+            Retract::Model { name } => match name.as_str() {
+                "node" => submit(farm, &UseNodeModel(None)),
+                "mask" => submit(farm, &UseMask(None)),
+                "photos" => submit(farm, &UsePhotoModel(None)),
+                _ => submit(farm, &RemoveLibrary(name)),
+            },
+        }
     }
 }

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::low_level::exit;
+use soilflow_engine::{Cluster, Event, Farm, Options, Until};
 use soilflow_records::Time;
-use soilflow_runtime::{Cluster, Event, Farm, Options, Until};
 
 use super::status::StatusFile;
 use crate::server::{DEFAULT_ADDRESS, Server};
@@ -72,7 +73,7 @@ impl Run {
         }
         self.run(farm, logs::report, logs::notice, logs::summarise).or_else(|error| {
             logs::error(&format!("{error:#}"));
-            std::process::exit(1)
+            exit(1)
         })
     }
 
@@ -98,7 +99,7 @@ impl Run {
         farm: &Farm,
         report: fn(Event),
         tell: fn(&str),
-        summarise: fn(&soilflow_runtime::Summary),
+        summarise: fn(&soilflow_engine::Summary),
     ) -> Result<()> {
         let mut options = self.options()?;
         if options.cluster.is_some() {
@@ -110,7 +111,7 @@ impl Run {
                 self.http.is_none() && self.postgres.is_none(),
                 "only process 0 serves --http and --postgres"
             );
-            return soilflow_runtime::run(farm, &options, &mut |event| report(event)).map(drop);
+            return soilflow_engine::run(farm, &options, &mut |event| report(event)).map(drop);
         }
         for signal in [SIGINT, SIGTERM] {
             // The first signal lets the epoch finish. A second ends the process, which is safe too.
@@ -139,9 +140,13 @@ impl Run {
             server.postgres.iter().for_each(|address| tell(&format!("PostgreSQL: {address}")));
         }
         let mut status = StatusFile::new(farm, server.as_ref().map(|server| server.url.clone()));
-        let summary = soilflow_runtime::run(farm, &options, &mut |event| {
+        let summary = soilflow_engine::run(farm, &options, &mut |event| {
             server.iter().for_each(|server| server.observe(&event));
             status.observe(&event);
+            if let Event::Status(_) = event {
+                // The allocator gives freed memory back only when it is called, and an idle farm seldom does.
+                mimalloc::collect(false);
+            }
             report(event);
         })?;
         summarise(&summary);
@@ -165,11 +170,11 @@ fn start_again_when_a_peer_is_lost(stop: Arc<AtomicBool>, tell: fn(&str)) {
             .and_then(|text| text.strip_prefix("timely communication error: "));
         let (Some(cause), Ok(program)) = (cause, &program) else { return usual(panic) };
         if stop.load(Ordering::Relaxed) {
-            std::process::exit(0);
+            exit(0);
         }
         tell(&format!("lost a process of the cluster ({cause}); starting again"));
         let error = std::process::Command::new(program).args(std::env::args_os().skip(1)).exec();
         tell(&format!("cannot start again: {error}"));
-        std::process::exit(1);
+        exit(1);
     }));
 }

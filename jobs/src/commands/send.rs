@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use soilflow_engine::Farm;
+use soilflow_engine::send::Sender;
 use soilflow_records::Kind;
-use soilflow_runtime::{Farm, Sender};
 
 use crate::console;
 
 #[derive(clap::Args)]
 pub struct Send {
-    /// chirps, vnir, probes, samples, scenes, eca, elevation, soil-maps, drone, yield or photos
+    /// chirps, vnir, probes, samples, scenes, eca, elevation, soil-maps, drone, yield, photos, weather or irrigation
     kind: Kind,
     /// Files, or folders of them. A recording's, scene's or layer's other files go with it
     #[arg(required = true, value_name = "FILE")]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use soilflow_engine::Farm;
 use soilflow_map_model::MapRecipe;
-use soilflow_runtime::Farm;
 use soilflow_soil_model::{Prediction, Recipe};
 
 use super::library::Source;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use soilflow_graph::soil::Analyte;
-use soilflow_runtime::{Farm, Request};
+use soilflow_engine::{Farm, Stored};
+use soilflow_records::Analyte;
+use soilflow_soil::AddLibrary;
 use soilflow_soil_model::{Recipe, Training};
 use soilflow_store::Blobs;
 
@@ -30,7 +31,7 @@ impl Train {
         let analytes = self.in_stored_units(&mut training)?;
         let mut name = super::name_of(&self.source.table.canonicalize()?).into_owned();
         if let Some(scene_id) = &self.for_scene {
-            let scene = soilflow_runtime::scene(farm, scene_id)?;
+            let scene = soilflow_soil::stored_scene(&Stored::open(farm)?, scene_id)?;
             training = training.resampled(&scene.bands)?;
             name = format!("{name} for {}", scene.sensor);
         }
@@ -50,13 +51,13 @@ impl Train {
             ));
         }
         let blobs = Blobs::new(&farm.storage()?);
-        let model = soilflow_runtime::describe_model(
+        let model = soilflow_soil::store_model(
             &model,
             name,
             |target| analytes.get(target).cloned(),
             &blobs,
         )?;
-        super::submit(farm, &Request::AddLibrary(model))
+        super::submit(farm, &AddLibrary(model))
     }
 
     /// Converts each target to its property's unit, and names it as a lab sheet's column would be.

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
-use soilflow_runtime::Farm;
+use soilflow_engine::Farm;
 use soilflow_sql::Engine;
 
 #[derive(clap::Args)]
@@ -23,13 +23,15 @@ enum Format {
 
 impl Sql {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let engine = Engine::new(&farm.storage()?, None)?;
         let format = match self.format {
             Format::Table => soilflow_sql::Format::Table,
             Format::Csv => soilflow_sql::Format::Csv,
             Format::Json => soilflow_sql::Format::Json,
         };
-        let Some(query) = self.query else { return engine.shell(&farm.history_file(), format) };
+        let Some(query) = self.query else {
+            return super::sql(farm, None)?.shell(&farm.history_file(), format);
+        };
+        let engine = Engine::for_query(&farm.storage()?, farm.registry().layouts(), &query)?;
         let mut out = BufWriter::new(std::io::stdout().lock());
         engine.print(&query, format, &mut out)?;
         Ok(out.flush()?)

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use soilflow_dashboard::FarmTables;
+use soilflow_engine::{Event, Farm, Status};
 use soilflow_records::Time;
-use soilflow_runtime::{Event, Farm, Status};
-use soilflow_sql::{Engine, Format};
+use soilflow_sql::Format;
 
 use crate::console::say;
 
@@ -19,8 +20,22 @@ SELECT (SELECT count(DISTINCT node_id) FROM latest) AS nodes,
        (SELECT count(*) FROM alerts WHERE resolved_at IS NULL) AS open_alerts,
        (SELECT count(CASE event WHEN 'queued' THEN 1 END) - count(CASE WHEN event IN ('delivered', 'dropped') THEN 1 END)
         FROM notifications) AS waiting_notices,
+       (SELECT count(*) FROM problems) AS problems,
        (SELECT count(*) FROM rejects) AS rejects,
        (SELECT count(*) FROM models WHERE status IN ('waiting', 'failed')) AS models_not_ready";
+
+/// What needs attention, a line for each.
+const LISTS: [&str; 2] = ["\
+SELECT concat('Problem with ', subject, ', since ', to_char(since, '%F %R UTC'), ': ', problem) AS line
+FROM problems ORDER BY since, subject, problem", "\
+SELECT concat('Not read in ', source, ': ', string_agg(label, ', ' ORDER BY position),
+              '. `soilflow inspect` shows the mapping that reads or ignores them.') AS line
+FROM input_columns WHERE needs_mapping GROUP BY source ORDER BY source"];
+
+#[derive(Deserialize)]
+struct Line {
+    line: String,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Written {
@@ -86,8 +101,22 @@ pub fn execute(farm: &Farm) -> Result<()> {
         }
         (false, None) => say("Not running."),
     }
-    if let Err(error) = farm.settings() {
-        say(&format!("The settings cannot be used: {error:#}"));
+    let settings = farm.settings().inspect_err(|error| {
+        say(&format!("The settings cannot be used, so soilflow will not start: {error:#}"))
+    });
+    let engine = super::sql(farm, None)?;
+    engine.print(TABLES, Format::Table, &mut std::io::stdout())?;
+    for query in LISTS {
+        let mut json = Vec::new();
+        engine.print(query, Format::Json, &mut json)?;
+        serde_json::from_slice::<Vec<Line>>(&json)?.iter().for_each(|it| say(&it.line));
     }
-    Engine::new(&farm.storage()?, None)?.print(TABLES, Format::Table, &mut std::io::stdout())
+    let view = super::report::view(farm, &settings.unwrap_or_default());
+    let tables = FarmTables { root: farm.root().into(), engine };
+    let fields = farm.storage()?.block_on(tables.statuses(&view))?;
+    if !fields.is_empty() && !farm.is_running() {
+        say("The fields when it last ran:");
+    }
+    fields.iter().for_each(|line| say(line));
+    Ok(())
 }

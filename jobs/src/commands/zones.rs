@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use soilflow_records::{Kind, Time};
-use soilflow_runtime::{Farm, FieldZones, file_context};
+use soilflow_engine::Farm;
+use soilflow_rates::export::{Selection, rated_fields};
+use soilflow_records::Kind;
 use soilflow_settings::{Mapping, Settings};
-use soilflow_surveys::Bundle;
-use soilflow_zoning::Against;
+use soilflow_surveys::{Bundle, ZonedField};
+use soilflow_zoning::{Against, FieldZones};
 
 use super::name_of;
 use crate::console;
@@ -36,7 +37,7 @@ fn mapping<'a>(settings: &'a Settings, kind: Kind, path: &Path) -> Option<&'a Ma
 impl Evaluate {
     pub fn execute(self, farm: &Farm) -> Result<()> {
         let (settings, scratch) = (farm.settings()?, tempfile::tempdir()?);
-        let fields = FieldZones::load(farm, self.field.as_deref())?;
+        let (fields, _) = FieldZones::zoned(farm, self.field.as_slice())?;
         let (layers, archive) = match &self.harvest {
             Some(Some(path)) => {
                 let main = path
@@ -54,7 +55,7 @@ impl Evaluate {
                     scratch.path().into(),
                 )
             }
-            _ => soilflow_runtime::yield_maps(farm)?,
+            _ => soilflow_zoning::yield_maps(farm)?,
         };
         ensure!(
             self.reference.is_some() || !layers.is_empty(),
@@ -70,7 +71,8 @@ impl Evaluate {
                 },
                 None => Against::Yield { layers: &layers, archive: &archive },
             };
-            match field.stack()?.evaluate(field.recipe(), against) {
+            let (stack, recipe) = field.stack()?;
+            match stack.evaluate(recipe, against) {
                 Ok(report) => {
                     judged += 1;
                     console::say(&format!("Field {}\n{report}", field.field_id()));
@@ -89,8 +91,8 @@ impl Evaluate {
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// The format follows the ending: .geojson, .gpkg, .shp, .tif, or .csv for a sheet of rates to fill in.
-    /// With --rates: .shp, or for ISOXML .zip or a folder
+    /// The format follows the ending: .geojson, .gpkg, .shp, .tif, or .csv for the rate sheet.
+    /// With --rates, as for `export prescription`
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Only this field
@@ -106,33 +108,36 @@ pub struct Export {
 
 impl Export {
     pub fn execute(self, farm: &Farm) -> Result<()> {
-        let fields = FieldZones::load(farm, self.field.as_deref())?;
-        let zoned = || {
-            fields.iter().map(|field| Ok(field.zoning()?.for_export())).collect::<Result<Vec<_>>>()
-        };
-        let written = match &self.rates {
-            None if self.features => {
-                ensure!(
-                    fields.len() == 1,
-                    "--features needs --field, since several fields have zones"
-                );
-                fields[0].stack()?.write_features(&self.out).map(|()| vec![self.out.clone()])?
-            }
-            None => soilflow_surveys::export_zones(&zoned()?, &self.out)?,
-            Some(path) => {
-                let (settings, name) = (farm.settings()?, name_of(path));
-                let own =
-                    mapping(&settings, Kind::Yield, path).filter(|mapping| mapping.kind.is_none());
-                let context = file_context(&name, own, Time::now());
-                soilflow_surveys::export_prescription(
-                    &zoned()?,
-                    &super::read(path)?,
-                    &context,
-                    &self.out,
-                )?
-            }
-        };
-        written.iter().for_each(|path| console::say(&format!("Wrote {}.", path.display())));
+        let Export { out, field, rates, features } = self;
+        let field = Vec::from_iter(field);
+        if rates.is_some() || out.extension().is_some_and(|it| it.eq_ignore_ascii_case("zip")) {
+            return super::prescription::Export { out, field, rates, ..Default::default() }
+                .execute(farm);
+        }
+        if features {
+            let (fields, _) = FieldZones::zoned(farm, &field)?;
+            ensure!(fields.len() == 1, "--features needs --field, since several fields have zones");
+            fields[0].stack()?.0.write_features(&out)?;
+            say_written(&[out]);
+            return Ok(());
+        }
+        let (fields, left_out) =
+            rated_fields(farm, Selection { fields: &field, ..Selection::default() })?;
+        left_out.iter().for_each(|warning| console::warn(warning));
+        for rest in fields.iter().filter_map(ZonedField::unzoned) {
+            console::warn(&format!(
+                "Field {} has {:.2} ha without a zone. That land is exported as zone 0 ({} in \
+                 a GeoTIFF), and takes its rate from that row of the rate sheet.",
+                rest.field_id,
+                rest.area_ha.0,
+                ZonedField::UNZONED
+            ));
+        }
+        say_written(&soilflow_surveys::export_zones(&fields, &out)?);
         Ok(())
     }
+}
+
+pub fn say_written(files: &[PathBuf]) {
+    files.iter().for_each(|path| console::say(&format!("Wrote {}.", path.display())));
 }

@@ -7,15 +7,16 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use soilflow_engine::{Event, Status};
 use soilflow_records::Time;
-use soilflow_runtime::{Event, Status};
 
 type Label = [(&'static str, String); 1];
 type Seconds = Gauge<f64, AtomicU64>;
 
 /// The name, the meaning and the value of each plain count of the status.
 type Count = (&'static str, &'static str, fn(&Status) -> i64);
-const COUNTS: [Count; 5] = [
+const COUNTS: [Count; 6] = [
+    ("problems", "Rows of the table problems", |status| status.problems.len() as i64),
     ("days_to_revise", "Stored node-days that are still to be revised", |status| {
         status.days_to_revise as i64
     }),

@@ -1,26 +1,26 @@
 //! What a live run serves: the dashboard, SQL and metrics.
 
 mod metrics;
-mod uplinks;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
+use soilflow_access::Access;
 use soilflow_dashboard::{FarmView, Host, Setup};
+use soilflow_engine::{Config, Event, Farm};
+use soilflow_notices::Acknowledge;
+use soilflow_rates::export::{self, Download};
 use soilflow_records::Time;
-use soilflow_runtime::{Config, Event, Farm, Request};
-use soilflow_settings::Secret;
+use soilflow_settings::TOKEN_VARIABLE;
 use soilflow_sql::{Engine, Limits};
-use soilflow_store::Storage;
 use tokio::sync::watch;
 
 use metrics::Metrics;
 
 /// Where the dashboard is, unless it is told otherwise or that is taken.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7645";
-const TOKEN: &str = "SOILFLOW_TOKEN";
 /// A pipeline that has not come round its loop for this long is stuck.
 const STALL: Duration = Duration::from_secs(180);
 
@@ -31,8 +31,9 @@ pub struct Server {
     /// Where PostgreSQL clients connect.
     pub postgres: Option<SocketAddr>,
     run: Arc<Run>,
+    access: Arc<Access>,
     commits: watch::Sender<u64>,
-    _storage: Storage,
+    started: watch::Sender<bool>,
 }
 
 /// The run, as requests see it.
@@ -50,14 +51,14 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Nothing listens beyond loopback without a token, not even for an instant.
-fn listen(address: &str, token: Option<&String>) -> Result<TcpListener> {
+fn listen(address: &str, access: &Access) -> Result<TcpListener> {
     let context =
         || format!("cannot listen on {address:?}, which should be like {DEFAULT_ADDRESS}");
     let found: Vec<_> =
         std::net::ToSocketAddrs::to_socket_addrs(address).with_context(context)?.collect();
     ensure!(
-        token.is_some() || found.iter().all(|address| address.ip().to_canonical().is_loopback()),
-        "other machines can reach {address}, so it needs a token: set {TOKEN}, or token under [server] in farm.toml"
+        !access.is_open() || found.iter().all(|address| address.ip().to_canonical().is_loopback()),
+        "other machines can reach {address}, so it needs a token: set {TOKEN_VARIABLE}, or add [[server.users]] to farm.toml"
     );
     TcpListener::bind(&*found).with_context(|| format!("cannot listen on {address}"))
 }
@@ -69,25 +70,17 @@ impl Server {
         postgres: Option<&str>,
         now: Option<Time>,
     ) -> Result<Server> {
-        // The run reports an invalid file, and goes on with the last good one if it has any.
-        let settings = farm.settings().unwrap_or_default().server;
-        let set = settings
-            .token
-            .as_ref()
-            .map(Secret::reveal)
-            .transpose()
-            .map_err(|cause| anyhow!(cause))?;
-        let token = std::env::var(TOKEN).ok().filter(|token| !token.is_empty()).or(set);
-        ensure!(
-            token.is_some() || !farm.names_a_token(),
-            "farm.toml seems to set a token, but cannot be read: {:#}",
-            farm.settings().err().unwrap_or(anyhow!("it has just changed"))
-        );
+        // A file that cannot be read may be meant to set a token.
+        let settings = farm.settings()?.server;
+        let (accounts, faults) = settings.accounts();
+        ensure!(faults.is_empty(), "farm.toml: {}", faults.join("; "));
+        let access =
+            Arc::new(Access::new(accounts, farm.data().join("sessions"), settings.url.is_some()));
         let listener = match http {
-            Some(address) => listen(address, token.as_ref())?,
-            None => listen(DEFAULT_ADDRESS, None).or_else(|_| listen("127.0.0.1:0", None))?,
+            Some(address) => listen(address, &access)?,
+            None => listen(DEFAULT_ADDRESS, &access).or_else(|_| listen("127.0.0.1:0", &access))?,
         };
-        let postgres = postgres.map(|address| listen(address, token.as_ref())).transpose()?;
+        let postgres = postgres.map(|address| listen(address, &access)).transpose()?;
         let mut address = listener.local_addr()?;
         if address.ip().is_unspecified() {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
@@ -96,8 +89,9 @@ impl Server {
         let storage = farm.storage()?;
         let limits =
             Limits { time: settings.query_time, memory_bytes: settings.query_memory_mib << 20 };
-        let engine = Engine::new(&storage, Some(limits))?;
+        let engine = Engine::new(&storage, farm.registry().layouts(), Some(limits))?;
         let (commits, watcher) = watch::channel(0);
+        let started = watch::Sender::new(false);
         let run = Arc::new(Run {
             farm: farm.clone(),
             now,
@@ -108,23 +102,25 @@ impl Server {
         });
         let setup = Setup {
             root: farm.root().into(),
-            token: token.clone(),
+            access: Arc::clone(&access),
             public_url: settings.url,
             engine: engine.clone(),
             host: Arc::clone(&run) as _,
             commits: watcher,
+            started: started.subscribe(),
         };
         soilflow_dashboard::serve(listener, setup, storage.runtime())?;
         let postgres = postgres.map(|listener| {
             let address = listener.local_addr()?;
-            engine.serve_postgres(listener, token).map(|()| address)
+            engine.serve_postgres(listener, Arc::clone(&access)).map(|()| address)
         });
         Ok(Server {
             url: format!("http://{address}/"),
             postgres: postgres.transpose()?,
             run,
+            access,
             commits,
-            _storage: storage,
+            started,
         })
     }
 
@@ -132,8 +128,21 @@ impl Server {
     pub fn observe(&self, event: &Event) {
         self.run.metrics.observe(event, self.run.now.unwrap_or_else(Time::now));
         match event {
-            Event::Configured(config) => locked(&self.run.config).clone_from(config),
-            Event::Status(_) => *locked(&self.run.heard_at) = Some(Instant::now()),
+            Event::Configured(config) => {
+                // These are the last settings that could be read. The engine reports their faults.
+                let (accounts, faults) = config.settings.server.accounts();
+                // A user whose token cannot be read closes the farm like any other.
+                let stays_open = self.access.is_open() && accounts.is_empty() && faults.is_empty();
+                if !stays_open {
+                    self.access.set_accounts(accounts);
+                }
+                locked(&self.run.config).clone_from(config);
+            }
+            Event::Status(_) => {
+                *locked(&self.run.heard_at) = Some(Instant::now());
+                // The first follows the commit of what the farm's files say.
+                self.started.send_replace(true);
+            }
             _ => {}
         }
         if matches!(event, Event::Committed(_) | Event::Configured(_)) {
@@ -144,21 +153,33 @@ impl Server {
 
 impl Host for Run {
     fn farm(&self) -> FarmView {
-        let Config { name, fields, installations, .. } = locked(&self.config).clone();
-        FarmView { name, fields, installations, now: self.now.unwrap_or_else(Time::now) }
+        let Config { name, settings, fields, .. } = locked(&self.config).clone();
+        FarmView {
+            name,
+            client: settings.client.clone(),
+            time_zone: settings.time_zone.unwrap_or(chrono_tz::UTC),
+            base_map: settings.base_map.clone(),
+            fields,
+            now: self.now.unwrap_or_else(Time::now),
+        }
     }
 
-    fn acknowledge(&self, alert_id: &str) -> Result<String> {
-        soilflow_runtime::submit(
-            &self.farm,
-            &Request::Acknowledge(vec![alert_id.into()]),
-            &mut |_| {},
-        )
+    fn download(&self, field_id: &str, file: Download) -> Result<(&'static str, Vec<u8>)> {
+        export::download(&self.farm, field_id, file)
+    }
+
+    fn acknowledge(&self, alert_id: &str, by: Option<&str>) -> Result<String> {
+        let request = Acknowledge { names: vec![alert_id.into()], by: by.map(String::from) };
+        soilflow_engine::submit(&self.farm, &request, &mut |_| {})
     }
 
     fn accept_uplink(&self, json: &serde_json::Value) -> Result<()> {
         let _one_at_a_time = locked(&self.uplinks);
-        uplinks::append(&self.farm, json, Time::now())
+        soilflow_uplinks::keep_from_webhook(&self.farm, json, Time::now())
+    }
+
+    fn editor(&self) -> Result<soilflow_setup::Editor> {
+        Ok(soilflow_setup::Editor::new(self.farm.clone(), locked(&self.config).clone()))
     }
 
     fn metrics(&self) -> String {

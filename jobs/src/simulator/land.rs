@@ -14,7 +14,15 @@ use soilflow_records::{Band, LonLat, Time, real};
 pub(super) const FIELDS: [&str; 6] =
     ["north-1", "north-2", "north-3", "south-1", "south-2", "south-3"];
 const COLUMNS: usize = 3;
-const CROPS: [&str; COLUMNS] = ["tomato", "maize", "almond"];
+/// Each field's crop, with its root depth in mm and its allowed depletion (FAO-56, table 22).
+pub(super) const CROPS: [(&str, f64, f64); 6] = [
+    ("pepper", 500.0, 0.3),
+    ("potato", 400.0, 0.35),
+    ("clover", 600.0, 0.5),
+    ("cabbage", 500.0, 0.45),
+    ("carrot", 500.0, 0.35),
+    ("peanut", 500.0, 0.5),
+];
 /// The north-west corner of the farm, and the sides of a field, in degrees: about 300 m each.
 const CORNER: (f64, f64) = (-120.43, 37.37);
 const SIDES: (f64, f64) = (0.0034, 0.0027);
@@ -40,6 +48,11 @@ pub(super) fn place_in(field: usize, across: f64, down: f64) -> LonLat {
     }
 }
 
+/// Where a field's probe is.
+pub fn probe_place(field: usize) -> LonLat {
+    place_in(field, 0.3, 0.7)
+}
+
 pub fn centre_of(field: usize) -> LonLat {
     place_in(field, 0.5, 0.5)
 }
@@ -59,15 +72,15 @@ pub(super) fn levels(place: LonLat) -> [f64; 5] {
     [k, p2o5, mg, ph, lead]
 }
 
-/// The boundaries, as GeoJSON.
-pub fn fields() -> String {
+/// The boundaries, as GeoJSON. The first field lacks its planting date, to show what that costs.
+pub fn fields(planted: Time) -> String {
     let feature = |(field, name)| {
         let corners = [(0.03, 0.03), (0.03, 0.97), (0.97, 0.97), (0.97, 0.03), (0.03, 0.03)];
         let ring = corners
             .map(|(across, down)| place_in(field, across, down))
             .map(|place| [place.lon.0, place.lat.0]);
-        let properties =
-            json!({"field_id": name, "crop": CROPS[field % COLUMNS], "texture": "loam"});
+        let planted = (field > 0).then(|| planted.to_utc().date_naive().to_string());
+        let properties = json!({"field_id": name, "crop": CROPS[field].0, "texture": "silt loam", "planted": planted});
         json!({"type": "Feature", "properties": properties, "geometry": {"type": "Polygon", "coordinates": [ring]}})
     };
     json!({"type": "FeatureCollection", "features": FIELDS.iter().enumerate().map(feature).collect::<Vec<_>>()}).to_string()

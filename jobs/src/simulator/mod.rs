@@ -3,6 +3,7 @@
 pub mod land;
 mod node;
 mod outlet;
+pub mod season;
 pub mod surveys;
 
 use soilflow_records::Time;

@@ -14,7 +14,6 @@ const WET: (f64, f64, [f64; 7]) = (0.3, 17.0, [1.8, 1.7, 0.2, 0.9, 0.10, 0.6, 0.
 
 pub struct Node {
     pub id: NodeId,
-    pub is_upright: bool,
     burial: Burial,
     seed: u64,
 }
@@ -37,7 +36,7 @@ impl Node {
     pub fn new(index: u64, seed: u64, is_upright: bool) -> Node {
         let seed = seed.wrapping_mul(1_000_003).wrapping_add(index);
         let burial = if is_upright { Burial::upright(seed) } else { Burial::random(seed) };
-        Node { id: format!("sim-{index:03}").into(), is_upright, burial, seed }
+        Node { id: format!("sim-{index:03}").into(), burial, seed }
     }
 
     pub fn report(&self, time: Time, moisture: f64, snr_db: f64) -> Report {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use soilflow_engine::Farm;
+use soilflow_engine::send::Sender;
 use soilflow_records::{Kind, VNIR_WAVELENGTHS_NM};
-use soilflow_runtime::{Farm, Sender};
 use tempfile::TempDir;
 
 use super::node::Report;

@@ -4,13 +4,13 @@
 mod network;
 mod training;
 
-use burn::tensor::{Device, Tensor};
 use ndarray::{Array2, ArrayView2, ArrayView4, Axis};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_networks::Tensor;
 
-use network::{Network, Weights};
+use network::Weights;
 
 /// Values in an embedding.
 pub const EMBEDDING: usize = 128;
@@ -25,9 +25,6 @@ pub enum EncoderError {
     /// The arrays do not fit the encoder or each other.
     #[error("the encoder was given {0}")]
     Shape(String),
-    /// The tensor library failed.
-    #[error("the encoder's tensors could not be read: {0}")]
-    Tensor(String),
 }
 
 /// What an encoder makes of some images, one row each.
@@ -59,8 +56,7 @@ impl Encoder {
     /// Learns, without labels, to embed two distorted views of an image alike.
     pub fn pretrain(&mut self, images: Images) -> Result<(), EncoderError> {
         self.check(images)?;
-        let network = Network::load(&self.weights, &Device::flex().autodiff());
-        self.weights = training::pretrain(network, images, self.seed).save()?;
+        training::pretrain(&mut self.weights, images, self.seed);
         Ok(())
     }
 
@@ -80,25 +76,23 @@ impl Encoder {
                 task_weights.len()
             )));
         }
-        let network = Network::load(&self.weights, &Device::flex().autodiff());
-        let network = training::fine_tune(network, images, labels, task_weights, self.seed);
-        self.weights = network.save()?;
+        training::fine_tune(&mut self.weights, images, labels, task_weights, self.seed);
         Ok(())
     }
 
     /// Embeds images, and predicts each task from them.
     pub fn encode(&self, images: Images) -> Result<Encoded, EncoderError> {
         self.check(images)?;
-        let network = Network::load(&self.weights, &Device::flex());
+        let network = self.weights.network(Tensor::constant);
         let (mut embeddings, mut predictions) = (Vec::new(), Vec::new());
         for batch in images.axis_chunks_iter(Axis(0), 256) {
             let embedded = network.embed(batch);
-            predictions.extend(values(network.predict(embedded.clone()))?);
-            embeddings.extend(values(embedded)?);
+            predictions.extend(network.predict(&embedded).by_image().concat());
+            embeddings.extend(embedded.by_image().concat());
         }
         let table = |columns, values| {
             Array2::from_shape_vec((images.len_of(Axis(0)), columns), values)
-                .map_err(|error| EncoderError::Tensor(error.to_string()))
+                .map_err(|error| EncoderError::Shape(error.to_string()))
         };
         Ok(Encoded {
             embeddings: table(EMBEDDING, embeddings)?,
@@ -116,8 +110,4 @@ impl Encoder {
             self.tasks
         )))
     }
-}
-
-fn values<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, EncoderError> {
-    tensor.try_into_vec_as().map_err(|error| EncoderError::Tensor(format!("{error:?}")))
 }

@@ -1,15 +1,11 @@
 //! The network: spectral convolution, attention, spatial convolution and global context.
 
-use burn::module::{Module, Param};
-use burn::tensor::activation::{relu, sigmoid};
-use burn::tensor::module::conv2d;
-use burn::tensor::ops::ConvOptions;
-use burn::tensor::{Device, Tensor, TensorData};
 use rand::Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
+use soilflow_networks::{Shape, Tensor, Window};
 
-use crate::{EMBEDDING, EncoderError, Images, values};
+use crate::{EMBEDDING, Images};
 
 /// Feature maps in each convolution.
 const MAPS: usize = 64;
@@ -26,12 +22,11 @@ struct LayerWeights {
     bias: Vec<f32>,
 }
 
-/// Every layer's parameters, in the order of [`Network`]'s fields.
+/// Every layer's parameters, in the order of [`Layer`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Weights([LayerWeights; 7]);
 
 impl Weights {
-    /// Drawn here because burn's generator is shared by all threads, which may train at once.
     pub fn random(side: usize, channels: usize, tasks: usize, rng: &mut impl Rng) -> Weights {
         // A gain of 2 keeps the variance through a ReLU (He et al. 2015). The head starts at
         // zero, so that an untrained network predicts the mean.
@@ -51,112 +46,70 @@ impl Weights {
             LayerWeights { shape: [inputs, outputs], weight, bias: vec![0.0; outputs] }
         }))
     }
+
+    /// The network, with each parameter as a constant or as a variable.
+    pub fn network<'a>(&'a self, parameter: fn(&'a [f32]) -> Tensor<'a>) -> Network<'a> {
+        let pairs =
+            self.0.iter().flat_map(|layer| [parameter(&layer.weight), parameter(&layer.bias)]);
+        Network { parameters: pairs.collect() }
+    }
+
+    /// In the order of [`Network::parameters`].
+    pub fn parameters_mut(&mut self) -> Vec<&mut Vec<f32>> {
+        self.0.iter_mut().flat_map(|layer| [&mut layer.weight, &mut layer.bias]).collect()
+    }
 }
 
 fn kernel_side(image_side: usize) -> usize {
     if image_side > 1 { 3 } else { 1 }
 }
 
-#[derive(Module, Debug)]
-struct Layer {
-    weight: Param<Tensor<2>>,
-    bias: Param<Tensor<2>>,
+#[derive(Clone, Copy)]
+enum Layer {
+    Spectral,
+    Squeeze,
+    Excite,
+    Spatial,
+    Context,
+    Projection,
+    Head,
 }
 
-impl Layer {
-    fn load(stored: &LayerWeights, device: &Device) -> Layer {
-        let param = |values: &[f32], shape: [usize; 2]| {
-            Param::from_tensor(Tensor::from_data(TensorData::new(values.to_vec(), shape), device))
-        };
-        let bias = param(&stored.bias, [1, stored.shape[1]]);
-        Layer { weight: param(&stored.weight, stored.shape), bias }
-    }
-
-    fn save(&self) -> Result<LayerWeights, EncoderError> {
-        let (weight, bias) = (self.weight.val(), self.bias.val());
-        Ok(LayerWeights { shape: weight.dims(), weight: values(weight)?, bias: values(bias)? })
-    }
-
-    /// On rows of pixels this is a 1 × 1 convolution.
-    fn dense(&self, rows: Tensor<2>) -> Tensor<2> {
-        rows.matmul(self.weight.val()) + self.bias.val()
-    }
-
-    /// A convolution that keeps the size of `[image, pixel, map]`.
-    fn convolve(&self, maps: Tensor<3>, side: usize) -> Tensor<3> {
-        let ([images, pixels, _], kernel) = (maps.dims(), kernel_side(side));
-        if kernel == 1 {
-            return self.dense(maps.reshape([images, MAPS])).reshape([images, 1, MAPS]);
-        }
-        let convolved = conv2d(
-            maps.swap_dims(1, 2).reshape([images, MAPS, side, side]),
-            self.weight.val().transpose().reshape([MAPS, MAPS, kernel, kernel]),
-            Some(self.bias.val().reshape([MAPS])),
-            ConvOptions::new([1, 1], [1, 1], [1, 1], 1),
-        );
-        convolved.reshape([images, MAPS, pixels]).swap_dims(1, 2)
-    }
+pub(crate) struct Network<'a> {
+    /// Each layer's weights, and then its biases.
+    pub parameters: Vec<Tensor<'a>>,
 }
 
-#[derive(Module, Debug)]
-pub(crate) struct Network {
-    spectral: Layer,
-    squeeze: Layer,
-    excite: Layer,
-    spatial: Layer,
-    context: Layer,
-    projection: Layer,
-    head: Layer,
-}
-
-impl Network {
-    pub fn load(weights: &Weights, device: &Device) -> Network {
-        let [spectral, squeeze, excite, spatial, context, projection, head] =
-            weights.0.each_ref().map(|layer| Layer::load(layer, device));
-        Network { spectral, squeeze, excite, spatial, context, projection, head }
+impl<'a> Network<'a> {
+    fn apply(&self, layer: Layer, maps: &Tensor<'a>) -> Tensor<'a> {
+        let size = if let Layer::Spatial = layer { kernel_side(maps.shape().side) } else { 1 };
+        let parameters = &self.parameters[2 * layer as usize..];
+        maps.dense(&parameters[0], Window::centred(size, 1)).plus(&parameters[1])
     }
 
-    pub fn save(&self) -> Result<Weights, EncoderError> {
-        Ok(Weights([
-            self.spectral.save()?,
-            self.squeeze.save()?,
-            self.excite.save()?,
-            self.spatial.save()?,
-            self.context.save()?,
-            self.projection.save()?,
-            self.head.save()?,
-        ]))
-    }
-
-    /// A tensor on this network's device.
-    pub fn tensor(&self, values: Vec<f32>, shape: [usize; 2]) -> Tensor<2> {
-        Tensor::from_data(TensorData::new(values, shape), &self.head.bias.val().device())
-    }
-
-    pub fn embed(&self, images: Images) -> Tensor<2> {
+    pub fn embed(&self, images: Images) -> Tensor<'a> {
         let (count, side, _, channels) = images.dim();
-        let pixels = side * side;
-        let input = self.tensor(images.iter().copied().collect(), [count * pixels, channels]);
-        let maps = relu(self.spectral.dense(input)).reshape([count, pixels, MAPS]);
+        let pixels = images.as_standard_layout();
+        let pixels = pixels.as_slice().expect("an array in standard layout is one slice");
+        let planes = Tensor::of_images(pixels, channels, 1).values().to_vec();
+        let input = Tensor::new(planes, Shape { maps: channels, images: count, side });
+        let maps = self.apply(Layer::Spectral, &input).relu();
 
         // Spectral attention, equations 1 to 3.
-        let pooled = maps.clone().mean_dim(1).reshape([count, MAPS]);
-        let attention = sigmoid(self.excite.dense(relu(self.squeeze.dense(pooled))));
-        let maps = maps * attention.reshape([count, 1, MAPS]);
+        let squeezed = self.apply(Layer::Squeeze, &maps.mean_pool()).relu();
+        let maps = maps.times(&self.apply(Layer::Excite, &squeezed).sigmoid());
 
-        let maps = maps.clone() + relu(self.spatial.convolve(maps, side));
-        let context = Tensor::cat(vec![maps.clone().mean_dim(1), maps.max_dim(1)], 2);
-        relu(self.context.dense(context.reshape([count, 2 * MAPS])))
+        let maps = maps.plus(&self.apply(Layer::Spatial, &maps).relu());
+        let context = maps.mean_pool().stacked(&maps.max_pool(Window::tiled(side)));
+        self.apply(Layer::Context, &context).relu()
     }
 
-    /// Unit vectors for the contrastive loss.
-    pub fn project(&self, embeddings: Tensor<2>) -> Tensor<2> {
-        let projected = self.projection.dense(embeddings);
-        let length = ((projected.clone() * projected.clone()).sum_dim(1) + 1e-8).sqrt();
-        projected / length
+    /// What the contrastive loss compares.
+    pub fn project(&self, embeddings: &Tensor<'a>) -> Tensor<'a> {
+        self.apply(Layer::Projection, embeddings)
     }
 
-    pub fn predict(&self, embeddings: Tensor<2>) -> Tensor<2> {
-        self.head.dense(embeddings)
+    pub fn predict(&self, embeddings: &Tensor<'a>) -> Tensor<'a> {
+        self.apply(Layer::Head, embeddings)
     }
 }

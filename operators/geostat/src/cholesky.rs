@@ -1,7 +1,7 @@
 //! The Cholesky factor of a neighbourhood's correlations. A map needs millions of solves with a
 //! few dozen unknowns, so the factor lives on the stack, in columns of whole vectors.
 
-use multiversion::multiversion;
+use soilflow_numeric::vectorised_fn;
 
 use crate::variogram::LANES;
 use crate::{Point, Variogram};
@@ -17,40 +17,41 @@ pub(crate) struct Cholesky<const N: usize> {
     size: usize,
 }
 
-/// `points` are in the variogram's stretched coordinates.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-pub(crate) fn factorise<const N: usize>(variogram: &Variogram, points: &[Point]) -> Cholesky<N> {
-    let (mut easts, mut norths) = ([0.0; N], [0.0; N]);
-    for ((east, north), point) in easts.iter_mut().zip(&mut norths).zip(points) {
-        [*east, *north] = *point;
-    }
-    let mut factor =
-        Cholesky { columns: [[0.0; N]; N], inverse_diagonal: [0.0; N], size: points.len() };
-    for (j, (column, [x, y])) in factor.columns.iter_mut().zip(points).enumerate() {
-        for ((entry, east), north) in column.iter_mut().zip(&easts).zip(&norths) {
-            *entry = (east - x) * (east - x) + (north - y) * (north - y);
+vectorised_fn! {
+    /// `points` are in the variogram's stretched coordinates.
+    pub(crate) fn factorise<const N: usize>(variogram: &Variogram, points: &[Point]) -> Cholesky<N> {
+        let (mut easts, mut norths) = ([0.0; N], [0.0; N]);
+        for ((east, north), point) in easts.iter_mut().zip(&mut norths).zip(points) {
+            [*east, *north] = *point;
         }
-        for squared in &mut column.as_chunks_mut::<LANES>().0[j / LANES..] {
-            variogram.correlate(squared);
-        }
-        column[j] = 1.0;
-    }
-    for j in 0..factor.size {
-        let mut column = factor.columns[j];
-        for earlier in &factor.columns[..j] {
-            let weight = earlier[j];
-            for (entry, other) in column.iter_mut().zip(earlier) {
-                *entry -= weight * other;
+        let mut factor =
+            Cholesky { columns: [[0.0; N]; N], inverse_diagonal: [0.0; N], size: points.len() };
+        for (j, (column, [x, y])) in factor.columns.iter_mut().zip(points).enumerate() {
+            for ((entry, east), north) in column.iter_mut().zip(&easts).zip(&norths) {
+                *entry = (east - x) * (east - x) + (north - y) * (north - y);
             }
+            for squared in &mut column.as_chunks_mut::<LANES>().0[j / LANES..] {
+                variogram.correlate(squared);
+            }
+            column[j] = 1.0;
         }
-        factor.columns[j] = column;
-        let inverse = factor.columns[j][j].max(LEAST_PIVOT).sqrt().recip();
-        for (i, (entry, value)) in factor.columns[j].iter_mut().zip(column).enumerate() {
-            *entry = value * if i > j { inverse } else { 0.0 };
+        for j in 0..factor.size {
+            let mut column = factor.columns[j];
+            for earlier in &factor.columns[..j] {
+                let weight = earlier[j];
+                for (entry, other) in column.iter_mut().zip(earlier) {
+                    *entry -= weight * other;
+                }
+            }
+            factor.columns[j] = column;
+            let inverse = factor.columns[j][j].max(LEAST_PIVOT).sqrt().recip();
+            for (i, (entry, value)) in factor.columns[j].iter_mut().zip(column).enumerate() {
+                *entry = value * if i > j { inverse } else { 0.0 };
+            }
+            factor.inverse_diagonal[j] = inverse;
         }
-        factor.inverse_diagonal[j] = inverse;
+        factor
     }
-    factor
 }
 
 impl<const N: usize> Cholesky<N> {
@@ -74,6 +75,24 @@ impl<const N: usize> Cholesky<N> {
                 }
             }
         }
+    }
+
+    /// Turns b into L⁻ᵀb, for the first `size` samples.
+    #[inline]
+    pub fn solve_transposed(&self, column: &mut [f64; N], size: usize) {
+        for j in (0..size).rev() {
+            let later = self.columns[j][j + 1..size].iter().zip(&column[j + 1..size]);
+            let known: f64 = later.map(|(entry, value)| entry * value).sum();
+            column[j] = (column[j] - known) * self.inverse_diagonal[j];
+        }
+    }
+
+    /// The weights of the other samples in the last one's mean, and its standard deviation about that.
+    pub fn last_given_others(&self) -> ([f64; N], f64) {
+        let last = self.size - 1;
+        let mut weights = std::array::from_fn(|j| self.columns[j][last]);
+        self.solve_transposed(&mut weights, last);
+        (weights, self.inverse_diagonal[last].recip())
     }
 
     /// The log of the last sample's variance, given the others.

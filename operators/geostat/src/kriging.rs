@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::neighbours::{Neighbours, Tree};
 use crate::system::{System, solve};
 use crate::variogram::{LANES, Stretch};
-use crate::{Point, Variogram, likelihood};
+use crate::{Plausible, Point, Variogram, distance_m, likelihood};
 
 /// The samples behind each estimate. Those further away are screened by them.
 pub const NEIGHBOURS: usize = 24;
@@ -20,6 +20,9 @@ const LARGEST: f64 = 1e30;
 
 /// A cursor keeps this many systems, since the next row of a raster meets those of the last.
 const KEPT_SYSTEMS: usize = 64;
+
+/// Each gap that is opened around a held-out sample is this many times as wide as the last.
+const GAP_GROWTH: f64 = 1.8;
 
 /// Why samples cannot be kriged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,11 +64,25 @@ pub struct Kriged {
     pub variance: f64,
     /// The distance to the closest of the samples used.
     pub nearest_m: f64,
+    /// How much those samples vary, over what the variogram expects of them. The variance times
+    /// this holds better where some land is patchier than the rest.
+    pub roughness: f64,
+}
+
+/// A sample, kriged without itself and some of its neighbours.
+#[derive(Clone, Debug)]
+pub struct HeldOut {
+    /// How many samples were left out.
+    pub hidden: usize,
+    /// The prediction.
+    pub kriged: Kriged,
+    /// The samples behind it, by their position in [`Kriging::points`], with their weights.
+    pub weights: Vec<(usize, f64)>,
 }
 
 impl Kriged {
     pub(crate) const UNKNOWN: Kriged =
-        Kriged { mean: f64::NAN, variance: f64::NAN, nearest_m: f64::NAN };
+        Kriged { mean: f64::NAN, variance: f64::NAN, nearest_m: f64::NAN, roughness: f64::NAN };
 }
 
 impl Kriging {
@@ -99,15 +116,59 @@ impl Kriging {
         &self.variogram
     }
 
+    /// The distinct points of the samples, in an order of their own.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The value at each of [`Kriging::points`].
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The variograms that the samples leave open, with the direction of the one in use.
+    pub fn plausible(&self) -> Plausible {
+        likelihood::plausible(&self.points, &self.values, self.variogram)
+    }
+
     /// Starts a run of predictions. Each thread needs its own.
     pub fn cursor(&self) -> Cursor<'_> {
-        let stretch = self.variogram.stretch();
-        let tree = self.tree.get_or_init(|| {
+        let (stretch, neighbours) = (self.variogram.stretch(), Neighbours::among(self.tree()));
+        Cursor { kriging: self, stretch, neighbours, system: None, kept: BTreeMap::new() }
+    }
+
+    /// Kriges one of [`Kriging::points`] from the others, and then across ever wider gaps, for as
+    /// long as those hide no more than `most_hidden` samples.
+    pub fn held_out(&self, sample: usize, most_hidden: usize) -> Vec<HeldOut> {
+        let (stretch, point) = (self.variogram.stretch(), self.points[sample]);
+        let near: Vec<(usize, f64)> = (self.tree().nearest_neighbor_iter(&stretch.apply(point)))
+            .map(|near| (near.data, distance_m(point, self.points[near.data])))
+            .take(most_hidden + NEIGHBOURS)
+            .collect();
+        // Gaps are round, as those between real samples are, whatever the variogram's direction.
+        let mut distances_m: Vec<f64> = near.iter().map(|near| near.1).collect();
+        distances_m.sort_by(f64::total_cmp);
+        let (mut held_out, mut least_m) = (Vec::new(), 0.0);
+        for (hidden, &gap_m) in distances_m.iter().enumerate().take(most_hidden + 1).skip(1) {
+            if gap_m >= least_m {
+                least_m = GAP_GROWTH * gap_m;
+                let seen = near.iter().filter(|near| near.1 >= gap_m).map(|near| near.0);
+                let members: &[usize] = &seen.take(NEIGHBOURS).collect::<Vec<_>>();
+                let system =
+                    System::of(self.variogram, stretch, (&self.points, &self.values), members);
+                let weights = members.iter().copied().zip(system.weights(point)).collect();
+                held_out.push(HeldOut { hidden, kriged: solve(&system, &[point])[0], weights });
+            }
+        }
+        held_out
+    }
+
+    fn tree(&self) -> &Tree {
+        self.tree.get_or_init(|| {
+            let stretch = self.variogram.stretch();
             let entry = |(index, &point)| GeomWithData::new(stretch.apply(point), index);
             Tree::bulk_load(self.points.iter().enumerate().map(entry).collect())
-        });
-        let neighbours = Neighbours::among(tree);
-        Cursor { kriging: self, stretch, neighbours, system: None, kept: BTreeMap::new() }
+        })
     }
 }
 
@@ -146,6 +207,16 @@ impl Cursor<'_> {
         }
         self.predict(&points[kriged.len()..], &mut kriged);
         kriged
+    }
+
+    /// The samples behind the prediction at a finite point, by their position in
+    /// [`Kriging::points`], with their weights.
+    pub fn weights(&mut self, point: Point) -> Vec<(usize, f64)> {
+        if self.neighbours.move_to(self.stretch.apply(point)) {
+            self.system = Some(self.system_of_neighbours());
+        }
+        let weights = self.system.iter().flat_map(|system| system.weights(point));
+        self.neighbours.nearest().iter().map(|near| near.index).zip(weights).collect()
     }
 
     /// Adds the predictions at points that share the current system.

@@ -1,4 +1,4 @@
-//! Variograms and ordinary kriging, in metres on a local plane.
+//! Variograms, ordinary kriging and conditional simulation, in metres on a local plane.
 //!
 //! No result depends on the order of the samples, or of the places asked for.
 //!
@@ -14,16 +14,21 @@
 //! # Ok::<(), soilflow_geostat::KrigingError>(())
 //! ```
 
+mod block;
 mod cholesky;
 mod kriging;
 mod likelihood;
 mod neighbours;
 mod plane;
+mod simulation;
 mod system;
 mod transform;
 mod variogram;
 
-pub use kriging::{Cursor, Kriged, Kriging, KrigingError, NEIGHBOURS};
+pub use block::{Block, Node, Realisations};
+pub use kriging::{Cursor, HeldOut, Kriged, Kriging, KrigingError, NEIGHBOURS};
+pub use likelihood::Plausible;
 pub use plane::{Plane, Point, distance_m};
+pub use simulation::Predictor;
 pub use transform::Transform;
 pub use variogram::{Shape, Variogram};

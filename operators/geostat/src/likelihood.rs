@@ -6,13 +6,14 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::cholesky::factorise;
 use crate::plane::squared_distance;
 use crate::variogram::LANES;
 use crate::{Point, Shape, Variogram, distance_m};
 
-const SEED: u64 = 0x5011;
+pub(crate) const SEED: u64 = 0x5011;
 /// A sample and the predecessors that it is conditioned on.
 const TERM_SIZE: usize = 13;
 const PADDED_TERM_SIZE: usize = TERM_SIZE.next_multiple_of(LANES);
@@ -26,6 +27,31 @@ const MAX_ANISOTROPY: f64 = 5.0;
 const STRONG_EVIDENCE: f64 = 10.0;
 /// Keeps the nugget's share between about 0.001 and 0.999.
 const MAX_LOGIT: f64 = 7.0;
+
+/// How many variograms stand for all the plausible ones.
+const DRAWS: usize = 8;
+/// The ranges that are weighed, evenly spaced in their logarithm.
+const RANGES: usize = 9;
+/// The nugget's shares that are weighed, all equally likely beforehand.
+const NUGGET_SHARES: [f64; 11] = [0.002, 0.01, 0.04, 0.1, 0.18, 0.28, 0.4, 0.55, 0.7, 0.85, 0.97];
+/// The shapes that are weighed, and their odds beforehand.
+const SHAPES: [(Shape, f64); 2] = [(Shape::Exponential, 1.0), (Shape::Matern, 0.5)];
+
+/// What is known of a variogram.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plausible {
+    /// Equally likely ones, which share one direction.
+    pub(crate) variograms: Vec<Variogram>,
+    /// The degrees of freedom of their sills. `None` if the model is known to be right.
+    pub(crate) freedom: Option<f64>,
+}
+
+impl Plausible {
+    /// A field that is known to be normal, with this variogram.
+    pub fn known(variogram: Variogram) -> Plausible {
+        Plausible { variograms: vec![variogram; DRAWS], freedom: None }
+    }
+}
 
 /// The log of the mean range, the logit of the nugget's share, and the log of the anisotropy
 /// as a vector at twice its direction.
@@ -63,6 +89,41 @@ pub(crate) fn fit(points: &[Point], values: &[f64]) -> Variogram {
         return round.variogram;
     }
     if_evident(round, likelihood.descend(round, 4)).variogram
+}
+
+/// Evenly spaced draws from the posterior over a grid of variograms and the `fitted` one
+/// (Diggle and Ribeiro 2007, chapter 7). With many samples, all are the fitted one.
+pub(crate) fn plausible(points: &[Point], values: &[f64], fitted: Variogram) -> Plausible {
+    if values.iter().all(|&value| value == values[0]) {
+        return Plausible::known(fitted);
+    }
+    let likelihood = Likelihood::of(points, values);
+    let (shortest, longest) = likelihood.log_ranges;
+    let (sin, cos) = (2.0 * fitted.direction_rad).sin_cos();
+    let [a, b] = [cos, sin].map(|part| part * fitted.anisotropy.ln());
+    let trial = |shape, log_range, share: f64| {
+        likelihood.trial(shape, [log_range, (share / (1.0 - share)).ln(), a, b])
+    };
+    let mut trials =
+        vec![(trial(fitted.shape, fitted.mean_range_m().ln(), fitted.nugget_share), 1.0)];
+    for (shape, odds) in SHAPES {
+        for step in 0..RANGES {
+            let log_range = shortest + (longest - shortest) * (step as f64 + 0.5) / RANGES as f64;
+            trials.extend(NUGGET_SHARES.map(|share| (trial(shape, log_range, share), odds)));
+        }
+    }
+    let least = trials.iter().map(|(trial, _)| trial.deviance).fold(f64::INFINITY, f64::min);
+    let mut total = 0.0;
+    for (trial, odds) in &mut trials {
+        total += *odds * (0.5 * (least - trial.deviance)).exp();
+        *odds = total;
+    }
+    let draw = |draw: usize| {
+        let below = total * (draw as f64 + 0.5) / DRAWS as f64;
+        trials.iter().find(|(_, sum)| *sum >= below).map_or(fitted, |(trial, _)| trial.variogram)
+    };
+    let freedom = Some((likelihood.terms.len() - 1) as f64);
+    Plausible { variograms: (0..DRAWS).map(draw).collect(), freedom }
 }
 
 struct Likelihood {

@@ -71,6 +71,16 @@ impl Transform {
         value.max(self.floor)
     }
 
+    /// Under a logarithm, its origin and the variance of all scores.
+    pub(crate) fn logarithm(&self) -> Option<(f64, f64)> {
+        self.log.map(|log| (log.origin, log.variance))
+    }
+
+    /// The least that a value can be.
+    pub(crate) fn floor(&self) -> f64 {
+        self.floor
+    }
+
     /// The mean of values whose scores are normal: exp(μ + σ²/2) after a logarithm.
     /// [`Transform::back`] of the mean score is their median, which is lower.
     ///

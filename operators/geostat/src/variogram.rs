@@ -1,13 +1,13 @@
 //! How the difference between two samples grows with their distance.
 
-use std::f64::consts::{LN_2, LOG2_E};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::exp;
 
 use crate::Point;
 
-/// How many correlations are computed at once: a vector of AVX-512, or two of AVX2.
+/// How many correlations are computed at once: two vectors of AVX2.
 pub(crate) const LANES: usize = 8;
 /// No correlation is left this many ranges apart. Far smaller ones would be slow, subnormal numbers.
 const FURTHEST_RANGES: f64 = 30.0;
@@ -77,21 +77,6 @@ fn by_distance(squared: &mut [f64], furthest: f64, correlation: impl Fn(f64) -> 
     }
 }
 
-/// eˣ for |x| < 700, as 2ⁿ times Taylor's series of the rest. Unlike the library's, it vectorises.
-#[inline(always)]
-fn exp(x: f64) -> f64 {
-    /// Adding this rounds a number, and leaves it in the lowest bits, biased as an exponent is.
-    const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
-    let rounded = x * LOG2_E + ROUNDER;
-    let r = x - (rounded - ROUNDER) * LN_2;
-    let (r2, r4) = (r * r, (r * r) * (r * r));
-    let low = (1.0 + r) + r2 * (0.5 + r * (1.0 / 6.0));
-    let middle = (1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0 + r * (1.0 / 5040.0));
-    let high = (1.0 / 40_320.0 + r * (1.0 / 362_880.0))
-        + r2 * (1.0 / 3_628_800.0 + r * (1.0 / 39_916_800.0));
-    (low + r4 * (middle + r4 * high)) * f64::from_bits(rounded.to_bits() << 52)
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch([Point; 2]);
 
@@ -115,15 +100,5 @@ impl fmt::Display for Variogram {
             write!(f, " on bearing {bearing:.0}° and {:.0} m across", range_m / self.anisotropy)?;
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_exponential_agrees_with_the_librarys() {
-        for x in (0..150_000).map(|step| -0.001 * f64::from(step)) {
-            assert!((super::exp(x) / x.exp() - 1.0).abs() < 5e-14, "{x}");
-        }
     }
 }

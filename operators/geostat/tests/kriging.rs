@@ -1,14 +1,16 @@
-//! Kriging against PyKrige, against fields with a known variogram, and on awkward samples.
+//! Kriging against PyKrige, simulation against GSTools, and both on fields with a known variogram and on awkward samples.
 
 use std::process::Command;
 
-use faer::{Mat, Side};
+use ndarray::{Array1, Array2};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use soilflow_geostat::{
-    Kriging, KrigingError, NEIGHBOURS, Plane, Point, Shape, Transform, Variogram, distance_m,
+    Block, Kriging, KrigingError, NEIGHBOURS, Node, Plane, Plausible, Point, Predictor, Shape,
+    Transform, Variogram, distance_m,
 };
+use soilflow_numeric::Cholesky;
 use soilflow_records::{LonLat, real};
 
 const ROUND: Variogram = Variogram {
@@ -27,20 +29,31 @@ fn scatter(count: usize, rng: &mut ChaCha8Rng) -> Vec<Point> {
 /// A Gaussian field about 10 with an exponential variogram.
 fn field(truth: Variogram, points: &[Point], rng: &mut ChaCha8Rng) -> Vec<f64> {
     let (sin, cos) = truth.direction_rad.sin_cos();
-    let covariance = Mat::from_fn(points.len(), points.len(), |i, j| {
+    let covariance = Array2::from_shape_fn((points.len(), points.len()), |(i, j)| {
         let (east, north) = (points[i][0] - points[j][0], points[i][1] - points[j][1]);
         let lag_m = (east * cos + north * sin).hypot(truth.anisotropy * (north * cos - east * sin));
         let shared = (1.0 - truth.nugget_share) * (-3.0 * lag_m / truth.range_m).exp();
         truth.sill * if i == j { 1.0 } else { shared }
     });
-    let noise = Mat::from_fn(points.len(), 1, |_, _| rng.sample::<f64, _>(StandardNormal));
-    let factor = covariance.llt(Side::Lower).expect("a covariance is positive definite");
-    (factor.L() * noise).col(0).iter().map(|value| 10.0 + value).collect()
+    let noise = Array1::from_shape_simple_fn(points.len(), || rng.sample::<f64, _>(StandardNormal));
+    let factor = Cholesky::of(covariance).expect("a covariance is positive definite");
+    factor.upper().t().dot(&noise).iter().map(|value| 10.0 + value).collect()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+/// What a script beside this file prints for a case.
+fn python(script: &str, case: &serde_json::Value) -> Vec<u8> {
+    let output = Command::new(std::env::var_os("SOILFLOW_TEST_PYTHON").expect("Python is named"))
+        .arg(format!("{}/tests/{script}", env!("CARGO_MANIFEST_DIR")))
+        .arg(case.to_string())
+        .output()
+        .expect("Python starts");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 #[test]
@@ -57,13 +70,8 @@ fn means_and_variances_agree_with_pykrige() {
             "variogram": variogram, "points": points, "values": values, "targets": targets,
             "neighbours": NEIGHBOURS,
         });
-        let output = Command::new(std::env::var_os("SOILFLOW_TEST_PYTHON").unwrap())
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference.py"))
-            .arg(case.to_string())
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let expected: Vec<(f64, f64)> = serde_json::from_slice(&output.stdout).unwrap();
+        let expected: Vec<(f64, f64)> =
+            serde_json::from_slice(&python("reference.py", &case)).unwrap();
         assert_eq!(expected.len(), targets.len());
         let kriging = Kriging::with(variogram, &points, &values).unwrap();
         let mut cursor = kriging.cursor();
@@ -75,6 +83,89 @@ fn means_and_variances_agree_with_pykrige() {
                 "{shape:?}: {kriged:?}, not {variance}"
             );
         }
+    }
+}
+
+#[test]
+#[ignore = "needs SOILFLOW_TEST_DATA and SOILFLOW_TEST_PYTHON"]
+fn conditional_simulation_agrees_with_gstools() {
+    const LIMIT: f64 = 10.5;
+    let rng = &mut ChaCha8Rng::seed_from_u64(6);
+    let variogram = Variogram { range_m: 500.0, anisotropy: 1.5, direction_rad: 0.6, ..ROUND };
+    let points = scatter(NEIGHBOURS, rng);
+    let values = field(variogram, &points, rng);
+    let targets: Vec<Point> =
+        (0..225).map(|i| [i % 15, i / 15].map(|n| 200.0 + 40.0 * f64::from(n))).collect();
+    let case = serde_json::json!({
+        "variogram": variogram, "points": points, "values": values, "targets": targets, "limit": LIMIT,
+    });
+    let expected: [Vec<f64>; 2] =
+        serde_json::from_slice(&python("reference_simulation.py", &case)).unwrap();
+
+    let kriging = Kriging::with(variogram, &points, &values).unwrap();
+    let node = |&point: &Point| {
+        let kriged = kriging.cursor().at(point);
+        let (estimate, deviation) = (kriged.mean, kriged.variance.sqrt());
+        let (share, margin) = (1.0 / targets.len() as f64, (estimate - LIMIT) / deviation);
+        Node {
+            point,
+            share,
+            estimate,
+            deviation,
+            margin,
+            scale: 1.0,
+            shared_error: 0.0,
+            pixels: f64::INFINITY,
+        }
+    };
+    let block = Block {
+        nodes: &targets.iter().map(node).collect::<Vec<_>>(),
+        kriging: &kriging,
+        plausible: &Plausible::known(variogram),
+        predictor: Predictor::Kriging,
+        transform: Transform::fit(&[]),
+    };
+    let found = block.simulate(16, 0);
+    assert_eq!(found, block.simulate(16, 0));
+    let quantiles = |mut values: Vec<f64>| {
+        values.sort_by(f64::total_cmp);
+        [1, 10, 19].map(|twentieths| values[twentieths * values.len() / 20])
+    };
+    for (found, expected) in [found.means, found.shares_over].into_iter().zip(expected) {
+        let (found, expected) = (quantiles(found), quantiles(expected));
+        println!("5%, 50% and 95%: {found:.3?}, and by GSTools {expected:.3?}");
+        // Three standard errors of an outer quantile of the reference's realisations.
+        let tolerance = 0.045 * (expected[2] - expected[0]);
+        assert!(
+            found
+                .iter()
+                .zip(expected)
+                .all(|(found, expected)| (found - expected).abs() < tolerance)
+        );
+    }
+}
+
+#[test]
+fn a_held_out_sample_is_kriged_as_if_the_hidden_ones_were_never_taken() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(7);
+    let points = scatter(100, rng);
+    let kriging = Kriging::with(ROUND, &points, &field(ROUND, &points, rng)).unwrap();
+    let (target, gaps) = (kriging.points()[40], kriging.held_out(40, 50));
+    assert!(gaps.len() >= 3 && gaps[0].hidden == 1);
+    for gap in gaps {
+        let samples = kriging.points().iter().zip(kriging.values());
+        let (points, values): (Vec<Point>, Vec<f64>) = samples
+            .filter(|(point, _)| distance_m(**point, target) >= gap.kriged.nearest_m)
+            .unzip();
+        assert_eq!(points.len(), 100 - gap.hidden);
+        let expected = Kriging::with(ROUND, &points, &values).unwrap().cursor().at(target);
+        let weighted: f64 =
+            gap.weights.iter().map(|&(at, weight)| weight * kriging.values()[at]).sum();
+        assert!(
+            (gap.kriged.mean - expected.mean).abs() < 1e-9
+                && (weighted - expected.mean).abs() < 1e-9
+        );
+        assert!((gap.kriged.variance - expected.variance).abs() < 1e-9);
     }
 }
 

@@ -1,27 +1,25 @@
-//! Which way is up, for each stay of a node.
+//! Which way is up, for each installation of a node.
 
 use std::collections::BTreeMap;
 
 use soilflow_radio::{Orientation, OrientationFit, Packet, Prior};
 use soilflow_records::{Digest, Phases, Vnir, real, record};
 
-use crate::days::Part;
-use crate::fold::State;
+use crate::Setup;
 use crate::sense::{Sensed, What};
-use crate::{DayState, Setup};
 
-/// The settled orientations of a node's stays.
+/// The settled orientations of a node's installations.
 pub(crate) type Orientations = BTreeMap<Digest, Orientation>;
 
 record! {
-    /// The fit so far, by stay.
+    /// The fit so far, by installation.
     #[derive(Default)]
     pub(crate) struct Fits(BTreeMap<Digest, OrientationFit>);
 }
 
 /// Ice changes the permittivity and not the colour, so frozen soil would mislead the radio.
 fn is_frozen(vnir: &Vnir) -> bool {
-    vnir.soil_temperature_c.is_some_and(soilflow_watch::is_freezing)
+    vnir.soil_temperature_c.is_some_and(soilflow_watch::may_be_frozen)
 }
 
 /// A chirp with what its VNIR row says of the permittivity.
@@ -40,24 +38,14 @@ impl Fits {
         if vnir.is_some_and(is_frozen) {
             return;
         }
-        let stay = setup.stay_at(sensed.time);
-        let fit = self.0.entry(stay.id).or_default();
+        let placed = setup.installation_at(sensed.time);
+        let fit = self.0.entry(placed.id).or_default();
         if fit.settled().is_none() {
-            fit.observe(&stay.installation, &packet(setup, phases, vnir));
+            fit.observe(&placed.installation, &packet(setup, phases, vnir));
         }
     }
 
     pub fn settled(&self) -> Orientations {
-        self.0.iter().filter_map(|(stay, fit)| Some((*stay, fit.settled()?))).collect()
-    }
-}
-
-impl State for Fits {
-    fn within(state: &DayState) -> &Fits {
-        &state.orientation
-    }
-
-    fn into_part(self) -> Part {
-        Part::Orientation(self)
+        self.0.iter().filter_map(|(placed, fit)| Some((*placed, fit.settled()?))).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Checking the node model against the lab samples that were taken beside nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use soilflow_node_model::{Pair, Recalibration};
@@ -9,11 +9,8 @@ use soilflow_records::{
 };
 use soilflow_tables::Model;
 
-use crate::days::Part;
 use crate::estimate::Estimated;
-use crate::fold::State;
-use crate::watcher::changes;
-use crate::{DayState, NodeSettings, Setup};
+use crate::{NodeSettings, Setup};
 
 record! {
     /// A lab result for one of the node model's outputs.
@@ -28,12 +25,13 @@ record! {
     }
 
     #[derive(Default)]
-    pub(crate) struct Witnesses(Vec<Witness>);
+    pub(crate) struct NearestReadings(Vec<CalibrationPair>);
 
     /// A lab result with its node's reading that is nearest in time.
-    pub struct Witness {
+    pub struct CalibrationPair {
         lab: LabValue,
-        stay: Digest,
+        #[serde(alias = "stay")]
+        installation: Digest,
         gap: Duration,
         raw: Real,
     }
@@ -68,49 +66,40 @@ impl LabValue {
     }
 }
 
-impl Witnesses {
+impl NearestReadings {
     pub fn step(&mut self, setup: &Setup, reading: &Estimated) {
-        let is_frozen = reading.temperature_c.is_some_and(soilflow_watch::is_freezing);
-        let Some(properties) = reading.properties.filter(|_| !is_frozen) else { return };
-        let own = setup.stay_at(reading.time).id;
-        for (stay, lab) in setup.lab_values.iter().filter(|(stay, _)| *stay == own) {
+        let is_frozen = reading.temperature_c.is_some_and(soilflow_watch::may_be_frozen);
+        let Some(properties) = reading.properties.as_ref().filter(|_| !is_frozen) else { return };
+        let own = setup.installation_at(reading.time).id;
+        for (_, lab) in setup.lab_values.iter().filter(|(beside, _)| *beside == own) {
             let gap = lab.time.distance(reading.time);
             let Some(raw) = properties[lab.property].filter(|_| gap <= LabValue::NEAR_IN_TIME)
             else {
                 continue;
             };
-            let witness = || Witness { lab: lab.clone(), stay: *stay, gap, raw: raw.value };
+            let pair =
+                || CalibrationPair { lab: lab.clone(), installation: own, gap, raw: raw.value };
             match self.0.binary_search_by(|known| known.lab.cmp(lab)) {
-                Ok(index) if gap < self.0[index].gap => self.0[index] = witness(),
+                Ok(index) if gap < self.0[index].gap => self.0[index] = pair(),
                 Ok(_) => {}
-                Err(index) => self.0.insert(index, witness()),
+                Err(index) => self.0.insert(index, pair()),
             }
         }
     }
 
-    pub fn changes_since(&self, before: &Witnesses) -> Vec<(Witness, isize)> {
-        let [old, new] = [before, self].map(|all| all.0.iter().cloned().collect());
-        changes(&old, &new)
+    pub fn pairs(&self) -> BTreeSet<CalibrationPair> {
+        self.0.iter().cloned().collect()
     }
 }
 
-impl State for Witnesses {
-    fn within(state: &DayState) -> &Witnesses {
-        &state.witnesses
-    }
-
-    fn into_part(self) -> Part {
-        Part::Witnesses(self)
-    }
-}
-
-/// What the witnesses of all nodes, in order, make of the node model.
-pub fn recalibrations<'a>(witnesses: impl IntoIterator<Item = &'a Witness>) -> Recalibrations {
+/// What the pairs of all nodes, in order, make of the node model.
+pub fn recalibrations<'a>(pairs: impl IntoIterator<Item = &'a CalibrationPair>) -> Recalibrations {
     let mut sites = BTreeMap::new();
     let mut by_method: BTreeMap<_, Vec<Pair>> = BTreeMap::new();
-    for Witness { lab, stay, raw, .. } in witnesses {
+    for CalibrationPair { lab, installation, raw, .. } in pairs {
         let next = sites.len() as u32;
-        let pair = Pair { site: *sites.entry(stay).or_insert(next), raw: *raw, lab: lab.value };
+        let pair =
+            Pair { site: *sites.entry(installation).or_insert(next), raw: *raw, lab: lab.value };
         by_method.entry((lab.property, &lab.method)).or_default().push(pair);
     }
     // Methods are never pooled: a property follows the one with the most samples.

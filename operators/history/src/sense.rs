@@ -1,12 +1,15 @@
 //! From claims to what was sensed: the winning records, each chirp with its VNIR row.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use soilflow_records::{Change, Day, Measurement, Phases, Probe, Time, Vnir, winner};
+use soilflow_records::{
+    Change, Day, Measurement, NodeClaim, Phases, Probe, Sensor, Time, Vnir, winner,
+};
 
-use crate::days::place;
+use crate::claims::place;
 use crate::series::{Series, Timed};
-use crate::{Claims, NodeClaim, Sensor, Setup};
+use crate::{Claims, Setup, probes};
 
 /// The makings of one reading.
 #[derive(PartialEq)]
@@ -18,7 +21,7 @@ pub(crate) struct Sensed<'a> {
 #[derive(PartialEq)]
 pub(crate) enum What<'a> {
     Node { phases: Option<&'a Phases>, vnir: Option<&'a Vnir> },
-    Probe(&'a Probe),
+    Probe(Cow<'a, Probe>),
 }
 
 /// The claims in one open day and its margins.
@@ -49,6 +52,11 @@ impl Records {
         let first = claims.first()?.key.time;
         self.has_chirps |= claims.iter().any(|claim| claim.key.sensor == Sensor::Radio);
         let reach = self.reach(setup);
+        if reach.is_zero() && self.claims.ends_before(first) {
+            let own = claims.iter().map(|claim| claim.key.time).find(|time| time.day() == self.day);
+            self.claims.replace(first, claims);
+            return own;
+        }
         let before = Records { claims: self.claims.tail(first - reach - reach), ..*self };
         let merged = if self.claims.ends_before(first) {
             claims
@@ -68,13 +76,30 @@ impl Records {
     pub fn sensed(&self, from: Time, setup: &Setup) -> Vec<Sensed<'_>> {
         let claims: Vec<_> = self.claims.since(from - self.reach(setup)).collect();
         let keys = claims.chunk_by(|a, b| (a.key.time, a.key.sensor) == (b.key.time, b.key.sensor));
-        let winners = keys.filter_map(|claims| match claims {
-            [NodeClaim { key, change: Change::Assert { value, .. }, .. }] => {
-                Some((key.time, value))
+        let (mut chirps, mut rows) = (Vec::new(), Vec::new());
+        let mut sensed = Vec::with_capacity(claims.len());
+        for claims in keys {
+            let (time, sensor) = (claims[0].key.time, claims[0].key.sensor);
+            let standing = match claims {
+                [NodeClaim { change: Change::Assert { value, .. }, .. }] => Some(value),
+                _ if matches!(sensor, Sensor::Probe(_)) => {
+                    let probe =
+                        probes::standing(claims).map(|probe| What::Probe(Cow::Owned(probe)));
+                    sensed.extend(probe.map(|what| Sensed { time, what }));
+                    continue;
+                }
+                _ => winner(claims.iter().copied()),
+            };
+            match standing {
+                Some(Measurement::Phases(phases)) => chirps.push((time, phases)),
+                Some(Measurement::Vnir(vnir)) => rows.push((time, Some(vnir))),
+                Some(Measurement::Probe(probe)) => {
+                    sensed.push(Sensed { time, what: What::Probe(Cow::Borrowed(probe)) })
+                }
+                None => {}
             }
-            _ => Some((claims[0].key.time, winner(claims.iter().copied())?)),
-        });
-        let mut sensed = pair(winners, setup);
+        }
+        pair(&chirps, rows, setup, &mut sensed);
         let own = from.max(self.day.start())..self.day.end();
         sensed.retain(|sensed| own.contains(&sensed.time));
         sensed.sort_by_key(|sensed| sensed.time);
@@ -84,23 +109,17 @@ impl Records {
 
 /// Pairs each chirp and VNIR row that are each other's nearest, from records in order of time.
 fn pair<'a>(
-    records: impl Iterator<Item = (Time, &'a Measurement)>,
+    chirps: &[(Time, &'a Phases)],
+    mut rows: Vec<(Time, Option<&'a Vnir>)>,
     setup: &Setup,
-) -> Vec<Sensed<'a>> {
-    let (mut chirps, mut rows, mut found) = (Vec::new(), Vec::new(), Vec::new());
-    for (time, measurement) in records {
-        match measurement {
-            Measurement::Phases(phases) => chirps.push((time, phases)),
-            Measurement::Vnir(vnir) => rows.push((time, Some(vnir))),
-            Measurement::Probe(probe) => found.push(Sensed { time, what: What::Probe(probe) }),
-        }
-    }
+    found: &mut Vec<Sensed<'a>>,
+) {
     for (index, &(time, phases)) in chirps.iter().enumerate() {
         let is_partner = |&row: &usize| {
             let row_time = rows[row].0;
-            nearest(&chirps, row_time) == Some(index)
+            nearest(chirps, row_time) == Some(index)
                 && time.distance(row_time) <= setup.settings.pair_within
-                && setup.stay_at(time).id == setup.stay_at(row_time).id
+                && setup.installation_at(time).id == setup.installation_at(row_time).id
         };
         let vnir = nearest(&rows, time).filter(is_partner).and_then(|row| rows[row].1.take());
         found.push(Sensed { time, what: What::Node { phases: Some(phases), vnir } });
@@ -109,7 +128,6 @@ fn pair<'a>(
     found.extend(
         unpaired.map(|(time, vnir)| Sensed { time, what: What::Node { phases: None, vnir } }),
     );
-    found
 }
 
 /// Of two that are equally near, the earlier.

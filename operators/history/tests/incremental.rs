@@ -4,7 +4,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::AsArray;
 use arrow::datatypes::TimestampMicrosecondType;
@@ -13,22 +12,23 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use soilflow_history::{
-    DayRows, Estimator, Finding, Mark, NodeClaim, NodeKey, NodeSettings, Sensor, Setup, Visit,
-    Watcher, by_day, needed_by, recalibrations,
+    DayRows, DayState, DayUpdate, Finding, History, NodeSettings, Setup, by_day, needed_by,
+    recalibrations,
 };
 use soilflow_node_model::NodeModel;
 use soilflow_radio::synth::Burial;
-use soilflow_records::{Change, Day, Measurement, Phases, Probe, Shared, Time, Vnir, real};
+use soilflow_records::{
+    Change, Day, Measurement, NodeClaim, NodeKey, Phases, Probe, Sensor, Shared, Time, Vnir, real,
+};
 use soilflow_settings::Settings;
 use soilflow_tables::Alert;
 
 const RULE: &str = "[[alerts]]\nname = 'dry'\nproperty = 'moisture'\nbelow = 0.25\nclear_at = 0.27";
-const TABLES: [&str; 3] = ["phases", "readings", "node_estimates"];
 
 /// A node with days 0 to 3 open, and all that it has put out.
 struct Node {
-    estimator: Estimator,
-    watcher: Watcher,
+    history: History,
+    ends: BTreeMap<Day, Arc<DayState>>,
     /// Each row is its time and its text.
     tables: [Vec<(Time, String)>; 3],
     resolved: BTreeMap<Alert, isize>,
@@ -42,16 +42,12 @@ fn apply<T: Ord>(all: &mut BTreeMap<T, isize>, changes: Vec<(T, isize)>) {
 
 impl Node {
     fn new() -> Node {
-        let settings = NodeSettings {
-            model: Shared::new(NodeModel::shipped()),
-            rules: Settings::parse(RULE).unwrap().alerts.nodes.into(),
-            pair_within: Duration::from_secs(300),
-            curve: None,
-        };
+        let settings =
+            NodeSettings::new(Shared::new(NodeModel::shipped()), &Settings::parse(RULE).unwrap());
         let setup = Setup::new(&"n".into(), [].into(), [].into(), &settings, &Arc::default());
         Node {
-            estimator: Estimator::new(setup.into()),
-            watcher: Watcher::default(),
+            history: History::new("n".into(), setup.into()),
+            ends: BTreeMap::new(),
             tables: Default::default(),
             resolved: BTreeMap::new(),
             findings: BTreeMap::new(),
@@ -60,21 +56,29 @@ impl Node {
 
     /// Returns how many readings it gave rows for.
     fn take(&mut self, claims: &[NodeClaim]) -> usize {
-        let marks = (0..4).map(Day).chain([Day::END]).map(|day| Mark { day, seed: None }).collect();
+        let kept: Vec<_> = (0..4).map(Day).collect();
+        let seeded = |day: &Day| (*day, (day.0 == 0).then(Arc::default));
+        let open = kept.iter().chain([&Day::END]).map(seeded).collect();
         let claims =
             by_day(claims.to_vec()).into_iter().flat_map(|(day, own)| needed_by(day, &own));
-        let visit = Visit { marks, claims: claims.collect() };
-        let (estimates, mut findings) = (self.estimator.advance(Some(visit), &mut vec![]), vec![]);
-        let revision =
-            self.watcher.advance(&"n".into(), Some(estimates), &recalibrations([]), &mut findings);
+        self.history.estimate(Some(DayUpdate {
+            open,
+            claims: claims.collect(),
+            kept,
+            future_from: None,
+        }));
+        let mut findings = Vec::new();
+        let revision = self.history.check(&recalibrations([]), &mut findings);
+        self.ends.extend(revision.ends);
         apply(&mut self.findings, findings);
         apply(&mut self.resolved, revision.resolved);
-        for (name, table) in TABLES.into_iter().zip(&mut self.tables) {
+        let batches =
+            [DayRows::phases, DayRows::readings, DayRows::estimates].map(|of| of(&revision.rows));
+        for (batch, table) in batches.iter().zip(&mut self.tables) {
             for DayRows { day, replaces, .. } in &revision.rows {
                 table
                     .retain(|(time, _)| time.day() != *day || replaces.is_none_or(|at| *time < at));
             }
-            let batch = DayRows::pick(name, &revision.rows).unwrap();
             let times = batch["time"].as_primitive::<TimestampMicrosecondType>();
             for (row, time) in times.values().iter().enumerate() {
                 let cells =
@@ -83,7 +87,7 @@ impl Node {
             }
             table.sort();
         }
-        DayRows::pick("readings", &revision.rows).unwrap().num_rows()
+        batches[1].num_rows()
     }
 }
 
@@ -97,9 +101,10 @@ fn claims(random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
         let value = match random.random_range(0..5) {
             0 => Measurement::Probe(Probe {
                 depth_cm: [None, Some(real(30.0))][random.random_range(0..2)],
-                moisture: real(0.2 + 0.1 * wet + random.random_range(0.0..0.01)),
-                soil_temperature_c: None,
-                frame: None,
+                moisture: Some(real(0.2 + 0.1 * wet + random.random_range(0.0..0.01)))
+                    .filter(|_| sequence % 4 > 0),
+                bulk_ec: (sequence % 2 == 0).then_some(real(wet)),
+                ..Probe::default()
             }),
             1 | 2 => Measurement::Vnir(Vnir {
                 volts: Some([1.5, 1.6, 0.2, 0.9, 0.16 - 0.08 * wet, 0.5, 0.15].map(real)),
@@ -148,6 +153,7 @@ fn in_order_or_shuffled_and_in_batches_of_any_size() {
             piecemeal.take(some);
         }
         assert_eq!(piecemeal.tables, whole.tables, "seed {seed}");
+        assert_eq!(piecemeal.ends, whole.ends, "seed {seed}");
         assert_eq!((piecemeal.resolved, piecemeal.findings), (whole.resolved, whole.findings));
     }
 }

@@ -1,13 +1,12 @@
 //! The principal components of log spectra.
 
-use faer::{Mat, Side};
-use multiversion::multiversion;
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{dot, principal_axes, vectorised_fn};
 
+use crate::FitError;
 use crate::block::Scratch;
 use crate::lanes::{Lanes, weigh};
-use crate::spectrum::dot;
-use crate::{FitError, mean};
 
 /// With fewer spectra per axis, the last axes describe the samples and not the soil.
 const SPECTRA_PER_AXIS: usize = 3;
@@ -25,21 +24,18 @@ pub(crate) struct Axes {
 impl Axes {
     /// Needs at least one spectrum.
     pub fn of(logs: &[&[f32]], most: usize) -> Result<Axes, FitError> {
-        let (rows, bands) = (logs.len(), logs[0].len());
-        let centre: Vec<f32> =
-            (0..bands).map(|band| mean(logs.iter().map(|log| log[band].into())) as f32).collect();
-        let centred =
-            Mat::from_fn(rows, bands, |row, band| f64::from(logs[row][band] - centre[band]));
-        let eigen = (centred.transpose() * &centred)
-            .self_adjoint_eigen(Side::Lower)
-            .map_err(|error| FitError::Learner(format!("principal components: {error:?}")))?;
-        let axis = |at: usize| {
-            let deviation = (eigen.S()[at] / rows as f64).max(LEAST_VARIANCE).sqrt();
-            (eigen.U().col(at).iter().map(|&value| value as f32).collect(), deviation as f32)
-        };
-        let count = (rows / SPECTRA_PER_AXIS).clamp(1, most);
-        let (directions, deviations) = (0..bands).rev().take(count).map(axis).unzip();
-        Ok(Axes { centre, directions, deviations })
+        let shape = (logs.len(), logs[0].len());
+        let (centre, pairs) =
+            principal_axes(Array2::from_shape_fn(shape, |(i, j)| logs[i][j].into()));
+        if pairs.is_empty() {
+            return Err(FitError::Learner("the spectra are not finite".into()));
+        }
+        let narrow = |values: &[f64]| Vec::from_iter(values.iter().map(|&value| value as f32));
+        let (directions, deviations) =
+            (pairs.iter().take((logs.len() / SPECTRA_PER_AXIS).clamp(1, most)))
+                .map(|(variance, axis)| (narrow(axis), variance.max(LEAST_VARIANCE).sqrt() as f32))
+                .unzip();
+        Ok(Axes { centre: narrow(&centre), directions, deviations })
     }
 
     /// A log spectrum less the mean one.
@@ -52,12 +48,13 @@ impl Axes {
     }
 }
 
-/// Leaves a block's offsets in `scratch.features`, and its scores in `scratch.scores`.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-pub(crate) fn project(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) {
-    let Scratch { features: offsets, scores, .. } = scratch;
-    offsets.resize(logs.len(), Lanes::default());
-    Lanes::set_rows(offsets, logs.iter().zip(&axes.centre), |_, (log, mean), l| log.0[l] - mean);
-    scores.clear();
-    scores.extend(axes.directions.iter().map(|direction| weigh(direction, offsets)));
+vectorised_fn! {
+    /// Leaves a block's offsets in `scratch.features`, and its scores in `scratch.scores`.
+    pub(crate) fn project(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) {
+        let Scratch { features: offsets, scores, .. } = scratch;
+        offsets.resize(logs.len(), Lanes::default());
+        Lanes::set_rows(offsets, logs.iter().zip(&axes.centre), |_, (log, mean), l| log.0[l] - mean);
+        scores.clear();
+        scores.extend(axes.directions.iter().map(|direction| weigh(direction, offsets)));
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use multiversion::multiversion;
+use soilflow_numeric::vectorised_fn;
 use soilflow_records::Patch;
 
 use crate::continuum::remove_continuum;
@@ -74,24 +74,25 @@ impl<'a> Block<'a> {
     }
 }
 
-/// Raises the darkest values first. Gives zero for a pixel that is finite throughout, else NaN.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn take_logs(
-    span: &[[f32; SPAN]],
-    first: usize,
-    reflectance: &mut [Lanes],
-    logs: &mut [Lanes],
-) -> Lanes {
-    let mut zeros = Lanes::default();
-    for (row, held) in reflectance.iter_mut().zip(span) {
-        let sensed = Lanes::load(&held[first..first + LANES]);
-        zeros = Lanes::each(|l| zeros.0[l] + 0.0 * sensed.0[l]);
-        *row = Lanes::each(|l| if sensed.0[l] > DARKEST { sensed.0[l] } else { DARKEST });
+vectorised_fn! {
+    /// Raises the darkest values first. Gives zero for a pixel that is finite throughout, else NaN.
+    fn take_logs(
+        span: &[[f32; SPAN]],
+        first: usize,
+        reflectance: &mut [Lanes],
+        logs: &mut [Lanes],
+    ) -> Lanes {
+        let mut zeros = Lanes::default();
+        for (row, held) in reflectance.iter_mut().zip(span) {
+            let sensed = Lanes::load(&held[first..first + LANES]);
+            zeros = Lanes::each(|l| zeros.0[l] + 0.0 * sensed.0[l]);
+            *row = Lanes::each(|l| if sensed.0[l] > DARKEST { sensed.0[l] } else { DARKEST });
+        }
+        for (log, row) in logs.iter_mut().zip(reflectance) {
+            *log = Lanes::each(|l| ln(row.0[l]));
+        }
+        zeros
     }
-    for (log, row) in logs.iter_mut().zip(reflectance) {
-        *log = Lanes::each(|l| ln(row.0[l]));
-    }
-    zeros
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Reading a fitted map at many places at once.
 
-use soilflow_geostat::{Kriged, Point};
+use soilflow_geostat::Point;
 use soilflow_records::{LonLat, Patch};
 
 use crate::block::{Block, Scratch};
 use crate::domain::Domain;
-use crate::forecast::{Calibration, Forecast};
+use crate::forecast::{Calibration, Forecast, Score};
 use crate::lanes::LANES;
 use crate::surface::{Spectral, Surface};
 use crate::survey::on_earth;
@@ -35,15 +35,18 @@ pub struct Cell {
     pub spread: f32,
     /// The probability of being over the limit: 0.95 for a limit at `low`, 0.05 for one at `high`.
     pub exceeds: Option<f32>,
+    /// Whether it comes from its spectrum. If not, it is kriged.
+    pub is_from_spectrum: bool,
 }
 
 /// One way to a cell's value, with the sites that it serves.
 struct Route {
     calibration: Calibration,
+    is_from_spectrum: bool,
     /// Positions among all sites.
     served: Vec<usize>,
-    /// Per surface, the mean and variance of the score at each of those.
-    scores: Vec<Vec<(f64, f64)>>,
+    /// Per surface, the score at each of those.
+    scores: Vec<Vec<Score>>,
 }
 
 impl MapModel {
@@ -53,6 +56,16 @@ impl MapModel {
     /// the samples', is kriged if kriging alone is validated and a sample is within reach.
     /// Otherwise it is `None`.
     pub fn predict(&self, sites: &[Site], bare_soil: Option<&Patch>) -> Vec<Option<Cell>> {
+        self.cells(sites, bare_soil, self.trusts_kriging)
+    }
+
+    /// Kriged cells within reach of a sample, even if the model is not validated. They then show no
+    /// more than the local mean, and serve only to be summed up in a [`crate::Land`].
+    pub fn krige(&self, sites: &[Site]) -> Vec<Option<Cell>> {
+        self.cells(sites, None, true)
+    }
+
+    fn cells(&self, sites: &[Site], bare_soil: Option<&Patch>, kriges: bool) -> Vec<Option<Cell>> {
         let mut is_open: Vec<bool> =
             sites.iter().map(|site| self.plane.is_none() || on_earth(site.place)).collect();
         let mut cells = vec![None; sites.len()];
@@ -60,7 +73,7 @@ impl MapModel {
             route.served.iter().for_each(|&at| is_open[at] = false);
             self.fill(&route, sites, &mut cells);
         }
-        if let Some(route) = self.by_kriging(sites, &is_open) {
+        if kriges && let Some(route) = self.by_kriging(sites, &is_open) {
             self.fill(&route, sites, &mut cells);
         }
         cells
@@ -89,13 +102,12 @@ impl MapModel {
         let has_residuals = models.iter().any(|model| model.residuals.is_some());
         let points = if has_residuals { self.points(sites, &served) } else { Vec::new() };
         let correct = |(model, scores): (&&Spectral, Vec<f64>)| {
-            let residuals =
-                model.residuals.as_ref().map(|kriging| kriging.cursor().at_each(&points));
+            let residuals = model.residuals.as_ref().map(|kriging| kriging.at_each(&points));
             let mut residuals = residuals.unwrap_or_default().into_iter();
             scores.into_iter().map(|score| model.corrected(score, residuals.next())).collect()
         };
         let scores = models.iter().zip(scores).map(correct).collect();
-        Some(Route { calibration: *calibration, served, scores })
+        Some(Route { calibration: *calibration, is_from_spectrum: true, served, scores })
     }
 
     /// Of some sites with their pixels, those that resemble the samples, and each model's scores there.
@@ -140,30 +152,29 @@ impl MapModel {
     }
 
     fn by_kriging(&self, sites: &[Site], is_open: &[bool]) -> Option<Route> {
-        let calibration = self.kriging?;
-        let score = |kriged: Kriged| (kriged.mean, kriged.variance);
+        let own = self.surface.kriging.as_ref()?;
         let open: Vec<usize> = (0..sites.len()).filter(|&at| is_open[at]).collect();
         let points = self.points(sites, &open);
-        let kriged = self.surface.kriging.as_ref()?.cursor().at_each(&points);
-        let (served, points, own): (Vec<usize>, Vec<Point>, Vec<_>) =
+        let kriged = own.kriging.cursor().at_each(&points);
+        let (served, points, scores): (Vec<usize>, Vec<Point>, Vec<_>) =
             (kriged.into_iter().enumerate())
                 .filter(|(_, kriged)| kriged.nearest_m <= self.reach_m)
-                .map(|(at, kriged)| (open[at], points[at], score(kriged)))
+                .map(|(at, kriged)| (open[at], points[at], own.score(kriged)))
                 .collect();
-        let mut scores = vec![own];
+        let mut scores = vec![scores];
         for fold in &self.fold_surfaces {
-            let kriged = fold.kriging.as_ref()?.cursor().at_each(&points);
-            scores.push(kriged.into_iter().map(score).collect());
+            scores.push(fold.kriging.as_ref()?.at_each(&points));
         }
-        Some(Route { calibration, served, scores })
+        Some(Route { calibration: Calibration::NORMAL, is_from_spectrum: false, served, scores })
     }
 
     fn fill(&self, route: &Route, sites: &[Site], cells: &mut [Option<Cell>]) {
-        let (calibration, mut estimates) = (route.calibration, Vec::new());
+        let Route { calibration, is_from_spectrum, .. } = *route;
+        let mut estimates = Vec::new();
         for (index, &at) in route.served.iter().enumerate() {
-            let forecast = |surface: &Surface, scores: &[(f64, f64)]| {
-                let (score, variance) = scores[index];
-                Forecast { transform: surface.transform, score, variance }
+            let forecast = |surface: &Surface, scores: &[Score]| Forecast {
+                transform: surface.transform,
+                score: scores[index],
             };
             let by_fold = self.fold_surfaces.iter().zip(&route.scores[1..]);
             estimates.clear();
@@ -173,9 +184,10 @@ impl MapModel {
             let [low, estimate, high] = calibration.interval(&forecast).map(|value| value as f32);
             let limit = sites[at].limit.filter(|limit| !limit.is_nan());
             let exceeds = limit.map(|limit| calibration.exceeds(&forecast, limit) as f32);
-            let finite =
-                forecast.score.is_finite() && [low, high, spread].iter().all(|v| v.is_finite());
-            cells[at] = finite.then_some(Cell { estimate, low, high, spread, exceeds });
+            let finite = forecast.score.mean.is_finite()
+                && [low, high, spread].iter().all(|v| v.is_finite());
+            cells[at] =
+                finite.then_some(Cell { estimate, low, high, spread, exceeds, is_from_spectrum });
         }
     }
 }

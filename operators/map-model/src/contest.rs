@@ -1,13 +1,16 @@
 //! Chooses among a panel's candidates by their error on held-out folds.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use soilflow_geostat::{Kriging, Point};
 
 use crate::folds::{Folds, Split};
-use crate::forecast::{Forecast, Outcome};
+use crate::forecast::{Forecast, Outcome, Score};
+use crate::interpolator::Interpolator;
+use crate::joint::Slope;
 use crate::panel::{Bench, Entrant, Panel};
-use crate::skill::{cross_calibrated, squared_error};
+use crate::skill::{cross_calibrated, self_calibrated, squared_error};
 use crate::surface::{Errors, Spectral, Surface};
 use crate::survey::Samples;
 use crate::{Candidate, FitError, mean};
@@ -32,7 +35,7 @@ impl Choice {
         }
     }
 
-    fn entrant(self) -> Option<Entrant> {
+    pub fn entrant(self) -> Option<Entrant> {
         match self {
             Choice::Kriging => None,
             Choice::Spectral(entrant) | Choice::KrigedResiduals(entrant) => Some(entrant),
@@ -112,14 +115,26 @@ impl<'a> Contest<'a> {
     pub fn surface(&self, choice: Choice) -> Result<Surface, FitError> {
         let mut surface = plain(self.panel, choice);
         if let Some((spectral, entrant)) = surface.spectral.as_mut().zip(choice.entrant()) {
-            let outcomes = &self.outcomes[&Choice::Spectral(entrant)];
             spectral.errors = self.errors[&entrant];
             if choice == Choice::KrigedResiduals(entrant) {
-                let (points, residuals) = self.residuals(outcomes.iter());
-                spectral.residuals = Some(Kriging::fit(&points, &residuals)?);
+                spectral.residuals = Some(self.kriged_residuals(entrant)?);
             }
         }
         Ok(surface)
+    }
+
+    /// The held-out residuals of a regression. The samples must have places.
+    pub fn kriged_residuals(&self, entrant: Entrant) -> Result<Arc<Interpolator>, FitError> {
+        let (points, residuals) = self.residuals(self.outcomes[&Choice::Spectral(entrant)].iter());
+        Ok(Arc::new(Interpolator::of(Kriging::fit(&points, &residuals)?)))
+    }
+
+    /// How a candidate's held-out errors go with its forecasts from spectra.
+    pub fn slope(&self, choice: Choice) -> Slope {
+        let outcomes = self.outcomes[&choice].iter().filter(|o| self.has_spectrum(o));
+        let pair =
+            |o: &Outcome| (self.panel.transform.forward(o.forecast.median()), self.residual(o));
+        Slope::of(&outcomes.map(pair).collect::<Vec<_>>())
     }
 
     /// Every candidate with its held-out skill, and those that dropped out with the reason.
@@ -127,9 +142,12 @@ impl<'a> Contest<'a> {
         let judged = self.outcomes.iter().map(|(&choice, outcomes)| Candidate {
             name: choice.name(),
             chosen: choice == chosen,
-            skill: Some(cross_calibrated(outcomes, groups)),
+            skill: Some(match choice {
+                Choice::Kriging => self_calibrated(outcomes, groups),
+                _ => cross_calibrated(outcomes, groups),
+            }),
             note: match choice.entrant() {
-                None => self.panel.kriging.as_ref().map(|kriging| kriging.variogram().to_string()),
+                None => self.panel.kriging.as_ref().map(|own| own.kriging.variogram().to_string()),
                 Some(Entrant::Paper(_)) => self.selection_note(),
                 Some(Entrant::Ensemble) => None,
             },
@@ -171,7 +189,7 @@ impl<'a> Contest<'a> {
         let shift = mean(residuals());
         let variance = mean(residuals().map(|residual| (residual - shift).powi(2)));
         for outcome in outcomes.iter_mut().filter(|outcome| self.has_spectrum(outcome)) {
-            outcome.forecast = self.rescaled(outcome, shift, variance);
+            outcome.forecast = self.rescaled(outcome, Score::normal(shift, variance));
         }
         self.errors.insert(entrant, Errors { shift, variance });
         self.outcomes.insert(Choice::Spectral(entrant), outcomes);
@@ -186,26 +204,21 @@ impl<'a> Contest<'a> {
         for (fold, split) in self.splits.iter().enumerate() {
             let seen = plain.iter().filter(|o| split.seen.binary_search(&o.sample).is_ok());
             let (points, residuals) = self.residuals(seen);
-            let kriging = Kriging::with(variogram, &points, &residuals)?;
-            let mut cursor = kriging.cursor();
+            let kriging = Interpolator::of(Kriging::with(variogram, &points, &residuals)?);
             for outcome in outcomes.iter_mut().filter(|o| o.fold == fold && self.has_spectrum(o)) {
                 if let Some(point) = self.samples.all[outcome.sample].point {
-                    let kriged = cursor.at(point);
-                    outcome.forecast = self.rescaled(outcome, kriged.mean, kriged.variance);
+                    outcome.forecast = self.rescaled(outcome, kriging.at(point));
                 }
             }
         }
         Ok(outcomes)
     }
 
-    /// A fold's forecast on the scale of the whole contest, shifted.
-    fn rescaled(&self, outcome: &Outcome, shift: f64, variance: f64) -> Forecast {
+    /// A fold's forecast on the scale of the whole contest, plus what is expected of its residual.
+    fn rescaled(&self, outcome: &Outcome, residual: Score) -> Forecast {
         let transform = self.panel.transform;
-        Forecast {
-            transform,
-            score: transform.forward(outcome.forecast.median()) + shift,
-            variance,
-        }
+        let mean = transform.forward(outcome.forecast.median()) + residual.mean;
+        Forecast { transform, score: Score { mean, ..residual } }
     }
 
     pub fn has_spectrum(&self, outcome: &Outcome) -> bool {
@@ -241,10 +254,9 @@ pub(crate) fn outcomes(
     fold: usize,
     unseen: &[usize],
 ) -> Vec<Outcome> {
-    let mut reader = surface.reader();
     let outcome = |&at: &usize| {
         let sample = &samples.all[at];
-        let forecast = reader.forecast(sample.point, sample.spectrum.as_ref())?;
+        let forecast = surface.forecast(sample.point, sample.spectrum.as_ref())?;
         Some(Outcome { sample: at, fold, observed: sample.value, baseline: panel.mean, forecast })
     };
     unseen.iter().filter_map(outcome).collect()

@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use multiversion::multiversion;
+use soilflow_numeric::vectorised_fn;
 
 use crate::lanes::{LANES, Lanes};
 use crate::spectrum::DARKEST;
@@ -46,40 +46,41 @@ impl Edges {
     }
 }
 
-/// Sets `removed` at the `wanted` bands, which rise, for the pixels that are `live`.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-pub(crate) fn remove_continuum(
-    wavelengths_nm: &[f32],
-    reflectance: &[Lanes],
-    wanted: &[usize],
-    live: &[bool; LANES],
-    removed: &mut [Lanes],
-) {
-    let (mut edges, mut reached) = (Edges::default(), None);
-    for &band in wanted {
-        if band == 0 || band + 1 == reflectance.len() {
-            removed[band] = Lanes([1.0; LANES]);
-            continue;
-        }
-        let Some(from) = reached.replace(band).filter(|from| band - from <= MOST_FOLLOWED) else {
-            edges = search(wavelengths_nm, reflectance, band, live);
-            removed[band] = edges.ratios(wavelengths_nm[band], &reflectance[band]);
-            continue;
-        };
-        for at in from..band {
-            let (nm, own, ratios) = (wavelengths_nm[at], reflectance[at], removed[at]);
-            if ratios.0.iter().zip(live).fold(false, |any, (r, live)| any | ((*r == 1.0) & live)) {
-                let slope = steepest(wavelengths_nm, reflectance, at);
-                let from_vertices = |new: &Lanes, old: &Lanes| {
-                    Lanes::each(|l| if ratios.0[l] == 1.0 { new.0[l] } else { old.0[l] })
-                };
-                edges = Edges {
-                    start_nm: from_vertices(&Lanes([nm; LANES]), &edges.start_nm),
-                    start: from_vertices(&own, &edges.start),
-                    slope: from_vertices(&slope, &edges.slope),
-                };
+vectorised_fn! {
+    /// Sets `removed` at the `wanted` bands, which rise, for the pixels that are `live`.
+    pub(crate) fn remove_continuum(
+        wavelengths_nm: &[f32],
+        reflectance: &[Lanes],
+        wanted: &[usize],
+        live: &[bool; LANES],
+        removed: &mut [Lanes],
+    ) {
+        let (mut edges, mut reached) = (Edges::default(), None);
+        for &band in wanted {
+            if band == 0 || band + 1 == reflectance.len() {
+                removed[band] = Lanes([1.0; LANES]);
+                continue;
             }
-            removed[at + 1] = edges.ratios(wavelengths_nm[at + 1], &reflectance[at + 1]);
+            let Some(from) = reached.replace(band).filter(|from| band - from <= MOST_FOLLOWED) else {
+                edges = search(wavelengths_nm, reflectance, band, live);
+                removed[band] = edges.ratios(wavelengths_nm[band], &reflectance[band]);
+                continue;
+            };
+            for at in from..band {
+                let (nm, own, ratios) = (wavelengths_nm[at], reflectance[at], removed[at]);
+                if ratios.0.iter().zip(live).fold(false, |any, (r, live)| any | ((*r == 1.0) & live)) {
+                    let slope = steepest(wavelengths_nm, reflectance, at);
+                    let from_vertices = |new: &Lanes, old: &Lanes| {
+                        Lanes::each(|l| if ratios.0[l] == 1.0 { new.0[l] } else { old.0[l] })
+                    };
+                    edges = Edges {
+                        start_nm: from_vertices(&Lanes([nm; LANES]), &edges.start_nm),
+                        start: from_vertices(&own, &edges.start),
+                        slope: from_vertices(&slope, &edges.slope),
+                    };
+                }
+                removed[at + 1] = edges.ratios(wavelengths_nm[at + 1], &reflectance[at + 1]);
+            }
         }
     }
 }
@@ -130,43 +131,45 @@ fn search(
     edges
 }
 
-/// The greatest slope from a band to one of a longer wavelength, or zero if there is none.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn steepest(wavelengths_nm: &[f32], reflectance: &[Lanes], band: usize) -> Lanes {
-    let (nm, own) = (wavelengths_nm[band], reflectance[band]);
-    let next = wavelengths_nm.partition_point(|other| *other <= nm);
-    let (mut best, mut rise, mut run) =
-        (Lanes([f32::MIN; LANES]), Lanes::default(), Lanes([1.0; LANES]));
-    for (x, y) in wavelengths_nm[next..].iter().zip(&reflectance[next..]) {
-        let (across, per_nm) = (x - nm, (x - nm).recip());
-        let up = Lanes::each(|l| y.0[l] - own.0[l]);
-        let slope = Lanes::each(|l| up.0[l] * per_nm);
-        rise = Lanes::each(|l| if slope.0[l] > best.0[l] { up.0[l] } else { rise.0[l] });
-        run = Lanes::each(|l| if slope.0[l] > best.0[l] { across } else { run.0[l] });
-        best = Lanes::each(|l| if slope.0[l] > best.0[l] { slope.0[l] } else { best.0[l] });
+vectorised_fn! {
+    /// The greatest slope from a band to one of a longer wavelength, or zero if there is none.
+    fn steepest(wavelengths_nm: &[f32], reflectance: &[Lanes], band: usize) -> Lanes {
+        let (nm, own) = (wavelengths_nm[band], reflectance[band]);
+        let next = wavelengths_nm.partition_point(|other| *other <= nm);
+        let (mut best, mut rise, mut run) =
+            (Lanes([f32::MIN; LANES]), Lanes::default(), Lanes([1.0; LANES]));
+        for (x, y) in wavelengths_nm[next..].iter().zip(&reflectance[next..]) {
+            let (across, per_nm) = (x - nm, (x - nm).recip());
+            let up = Lanes::each(|l| y.0[l] - own.0[l]);
+            let slope = Lanes::each(|l| up.0[l] * per_nm);
+            rise = Lanes::each(|l| if slope.0[l] > best.0[l] { up.0[l] } else { rise.0[l] });
+            run = Lanes::each(|l| if slope.0[l] > best.0[l] { across } else { run.0[l] });
+            best = Lanes::each(|l| if slope.0[l] > best.0[l] { slope.0[l] } else { best.0[l] });
+        }
+        // Rounded as in fitting, since a tree's thresholds are the very values of its samples.
+        Lanes::each(|l| rise.0[l] / run.0[l])
     }
-    // Rounded as in fitting, since a tree's thresholds are the very values of its samples.
-    Lanes::each(|l| rise.0[l] / run.0[l])
 }
 
-/// The height at `nm` of the highest line of this slope through one of the bands, and that band.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn highest(
-    wavelengths_nm: &[f32],
-    reflectance: &[Lanes],
-    bands: Range<usize>,
-    nm: f32,
-    slope: &Lanes,
-) -> (Lanes, Lanes) {
-    let mut band = bands.start as f32;
-    let (mut best, mut best_band) = (Lanes([f32::MIN; LANES]), Lanes([band; LANES]));
-    for (x, y) in wavelengths_nm[bands.clone()].iter().zip(&reflectance[bands]) {
-        let height = Lanes::each(|l| y.0[l] + slope.0[l] * (nm - x));
-        best_band = Lanes::each(|l| if height.0[l] > best.0[l] { band } else { best_band.0[l] });
-        best = Lanes::each(|l| if height.0[l] > best.0[l] { height.0[l] } else { best.0[l] });
-        band += 1.0;
+vectorised_fn! {
+    /// The height at `nm` of the highest line of this slope through one of the bands, and that band.
+    fn highest(
+        wavelengths_nm: &[f32],
+        reflectance: &[Lanes],
+        bands: Range<usize>,
+        nm: f32,
+        slope: &Lanes,
+    ) -> (Lanes, Lanes) {
+        let mut band = bands.start as f32;
+        let (mut best, mut best_band) = (Lanes([f32::MIN; LANES]), Lanes([band; LANES]));
+        for (x, y) in wavelengths_nm[bands.clone()].iter().zip(&reflectance[bands]) {
+            let height = Lanes::each(|l| y.0[l] + slope.0[l] * (nm - x));
+            best_band = Lanes::each(|l| if height.0[l] > best.0[l] { band } else { best_band.0[l] });
+            best = Lanes::each(|l| if height.0[l] > best.0[l] { height.0[l] } else { best.0[l] });
+            band += 1.0;
+        }
+        (best, best_band)
     }
-    (best, best_band)
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::vectorised_fn;
 
 use crate::axes::{Axes, project};
 use crate::block::Scratch;
@@ -63,19 +63,20 @@ fn distances_of(axes: &Axes, logs: &[&[f32]]) -> Vec<[f64; 2]> {
     logs.chunks(LANES).flat_map(of_block).collect()
 }
 
-/// The Mahalanobis distance along the axes, and the root mean square of what they leave out.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn distances(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) -> [Lanes; 2] {
-    project(axes, logs, scratch);
-    let (mut along, mut left) = (Lanes::default(), Lanes::default());
-    for offset in &scratch.features {
-        left = Lanes::each(|l| left.0[l] + offset.0[l] * offset.0[l]);
+vectorised_fn! {
+    /// The Mahalanobis distance along the axes, and the root mean square of what they leave out.
+    fn distances(axes: &Axes, logs: &[Lanes], scratch: &mut Scratch) -> [Lanes; 2] {
+        project(axes, logs, scratch);
+        let (mut along, mut left) = (Lanes::default(), Lanes::default());
+        for offset in &scratch.features {
+            left = Lanes::each(|l| left.0[l] + offset.0[l] * offset.0[l]);
+        }
+        for (score, deviation) in scratch.scores.iter().zip(&axes.deviations) {
+            let per_variance = deviation.max(LEAST_DEVIATION as f32).powi(2).recip();
+            along = Lanes::each(|l| along.0[l] + score.0[l] * score.0[l] * per_variance);
+            left = Lanes::each(|l| left.0[l] - score.0[l] * score.0[l]);
+        }
+        let bands = logs.len() as f32;
+        [Lanes::each(|l| along.0[l].sqrt()), Lanes::each(|l| (left.0[l].max(0.0) / bands).sqrt())]
     }
-    for (score, deviation) in scratch.scores.iter().zip(&axes.deviations) {
-        let per_variance = deviation.max(LEAST_DEVIATION as f32).powi(2).recip();
-        along = Lanes::each(|l| along.0[l] + score.0[l] * score.0[l] * per_variance);
-        left = Lanes::each(|l| left.0[l] - score.0[l] * score.0[l]);
-    }
-    let bands = logs.len() as f32;
-    [Lanes::each(|l| along.0[l].sqrt()), Lanes::each(|l| (left.0[l].max(0.0) / bands).sqrt())]
 }

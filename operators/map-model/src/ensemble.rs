@@ -4,11 +4,10 @@
 //! far too long. A linear model with a radial bump at each training spectrum learns its answers to
 //! blends of those spectra (Buciluă, Caruana and Niculescu-Mizil 2006). That copy is what competes.
 
-use faer::linalg::solvers::Solve;
-use faer::{Mat, Side};
-use multiversion::multiversion;
+use ndarray::Array2;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{Cholesky, dot, vectorised_fn};
 use soilflow_records::{Library, Patch, Target};
 use soilflow_soil_model::{Recipe, Training, train};
 use soilflow_spectra::Features;
@@ -17,7 +16,6 @@ use crate::axes::{Axes, project};
 use crate::block::Scratch;
 use crate::lanes::{LANES, Lanes, decay, weigh};
 use crate::panel::Lessons;
-use crate::spectrum::dot;
 use crate::{FitError, mean, seeded};
 
 const BLENDS: usize = 800;
@@ -100,19 +98,20 @@ impl Distilled {
         let (count, columns) = (rows.len(), rows[0].len());
         let centre: Vec<f64> =
             (0..columns).map(|j| mean(rows.iter().map(|row| row[j].into()))).collect();
-        let design = Mat::from_fn(count, columns, |i, j| f64::from(rows[i][j]) - centre[j]);
-        let mut gram = design.transpose() * &design;
+        let design =
+            Array2::from_shape_fn((count, columns), |(i, j)| f64::from(rows[i][j]) - centre[j]);
+        let mut gram = design.t().dot(&design);
         let faint = basis.axes.deviations.last().map_or(0.0, |&d| FAINT * f64::from(d).powi(2));
         for j in 0..columns {
             let is_slope = j >= columns - logs[0].len();
             gram[(j, j)] += RIDGE + if is_slope { count as f64 * faint } else { 0.0 };
         }
         let factor =
-            gram.llt(Side::Lower).map_err(|e| FitError::Learner(format!("distilling: {e}")))?;
+            Cholesky::of(gram).ok_or(FitError::Learner("distilling: no solution".into()))?;
         let level = mean(answers.iter().copied());
-        let weights =
-            factor.solve(design.transpose() * Mat::from_fn(count, 1, |i, _| answers[i] - level));
-        let weights: Vec<f32> = weights.col(0).iter().map(|&weight| weight as f32).collect();
+        let offsets = Array2::from_shape_fn((count, 1), |(i, _)| answers[i] - level);
+        let weights = factor.solve(design.t().dot(&offsets));
+        let weights: Vec<f32> = weights.iter().map(|&weight| weight as f32).collect();
         let at_centre: f64 = weights.iter().zip(centre).map(|(&w, c)| f64::from(w) * c).sum();
         Ok(Distilled { basis, weights, level: level - at_centre })
     }
@@ -147,21 +146,22 @@ impl Basis {
     }
 }
 
-/// The height of each bump at a block's scores, which it whitens.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn heights(basis: &Basis, scores: &mut [Lanes], heights: &mut Vec<Lanes>) {
-    Lanes::set_rows(scores, &basis.bumps, |score, (factor, _), _| factor * score);
-    heights.resize(basis.bumps[0].1.len(), Lanes::default());
-    for (bump, height) in heights.iter_mut().enumerate() {
-        let mut squared = Lanes::default();
-        for (own, (_, along)) in scores.iter().zip(&basis.bumps) {
-            let at = along[bump];
-            squared = Lanes::each(|l| squared.0[l] + (at - own.0[l]) * (at - own.0[l]));
+vectorised_fn! {
+    /// The height of each bump at a block's scores, which it whitens.
+    fn heights(basis: &Basis, scores: &mut [Lanes], heights: &mut Vec<Lanes>) {
+        Lanes::set_rows(scores, &basis.bumps, |score, (factor, _), _| factor * score);
+        heights.resize(basis.bumps[0].1.len(), Lanes::default());
+        for (bump, height) in heights.iter_mut().enumerate() {
+            let mut squared = Lanes::default();
+            for (own, (_, along)) in scores.iter().zip(&basis.bumps) {
+                let at = along[bump];
+                squared = Lanes::each(|l| squared.0[l] + (at - own.0[l]) * (at - own.0[l]));
+            }
+            *height = squared;
         }
-        *height = squared;
-    }
-    for height in heights {
-        *height = Lanes::each(|l| decay(DECAY * height.0[l].sqrt()));
+        for height in heights {
+            *height = Lanes::each(|l| decay(DECAY * height.0[l].sqrt()));
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Split {
 pub(crate) struct Folds {
     /// Per sample: the set of those that would give it away.
     pub groups: Vec<usize>,
-    /// Each outer split, with the splits of the samples that it sees.
+    /// Each outer split, with the splits of the samples that it sees. Without spectra nothing is chosen, and there are none.
     pub outer: Vec<(Split, Vec<Split>)>,
 }
 
@@ -45,7 +45,7 @@ impl Folds {
             )));
         }
         let folds = deal(&groups, FOLDS);
-        Folds::nest(groups, &folds)
+        Folds::nest(samples, groups, &folds)
     }
 
     /// The user's folds. A sample does not train for a fold that has its place or its spectrum.
@@ -53,12 +53,13 @@ impl Folds {
         if BTreeSet::from_iter(folds).len() < 2 {
             return Err(FitError::Invalid("cross-validation needs at least two folds".into()));
         }
-        Folds::nest(groups(samples, 0.0), folds)
+        Folds::nest(samples, groups(samples, 0.0), folds)
     }
 
-    fn nest(groups: Vec<usize>, folds: &[usize]) -> Result<Folds, FitError> {
+    fn nest(samples: &[Sample], groups: Vec<usize>, folds: &[usize]) -> Result<Folds, FitError> {
         let splits = splits(&(0..groups.len()).collect::<Vec<_>>(), folds, &groups);
         let shared = SHARED_FOLDS.contains(&splits.len());
+        let has_spectra = samples.iter().any(|sample| sample.spectrum.is_some());
         let nest = |split: Split| {
             let count = |rows: &[usize]| BTreeSet::from_iter(pick(&groups, rows)).len();
             if count(&split.seen) < MIN_SEEN {
@@ -68,6 +69,9 @@ impl Folds {
                     folds[split.unseen[0]],
                     count(&split.seen)
                 )));
+            }
+            if !has_spectra {
+                return Ok((split, Vec::new()));
             }
             let mut inner = self::splits(&split.seen, &pick(folds, &split.seen), &groups);
             if !shared || inner.iter().any(|inner| 2 * count(&inner.seen) < count(&split.seen)) {

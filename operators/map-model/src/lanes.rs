@@ -5,9 +5,9 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use multiversion::multiversion;
+use soilflow_numeric::vectorised_fn;
 
-/// Pixels in a block: two vectors of AVX-512, or four of AVX2.
+/// Pixels in a block: four vectors of AVX2.
 pub(crate) const LANES: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,19 +52,20 @@ impl Lanes {
     }
 }
 
-/// The sum of the rows, each times its weight.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-pub(crate) fn weigh(weights: &[f32], rows: &[Lanes]) -> Lanes {
-    let ((weights, last_weight), (rows, last_row)) = (weights.as_chunks(), rows.as_chunks());
-    let mut sum = Lanes::default();
-    // In pairs, so that fewer additions wait for each other.
-    for ([u, v], [a, b]) in weights.iter().zip(rows) {
-        sum = Lanes::each(|l| sum.0[l] + (u * a.0[l] + v * b.0[l]));
+vectorised_fn! {
+    /// The sum of the rows, each times its weight.
+    pub(crate) fn weigh(weights: &[f32], rows: &[Lanes]) -> Lanes {
+        let ((weights, last_weight), (rows, last_row)) = (weights.as_chunks(), rows.as_chunks());
+        let mut sum = Lanes::default();
+        // In pairs, so that fewer additions wait for each other.
+        for ([u, v], [a, b]) in weights.iter().zip(rows) {
+            sum = Lanes::each(|l| sum.0[l] + (u * a.0[l] + v * b.0[l]));
+        }
+        for (weight, row) in last_weight.iter().zip(last_row) {
+            sum = Lanes::each(|l| sum.0[l] + weight * row.0[l]);
+        }
+        sum
     }
-    for (weight, row) in last_weight.iter().zip(last_row) {
-        sum = Lanes::each(|l| sum.0[l] + weight * row.0[l]);
-    }
-    sum
 }
 
 /// The logarithm of a positive, normal number: that of its power of two, plus 2 artanh((m − 1) /

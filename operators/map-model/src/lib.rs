@@ -6,6 +6,7 @@
 //!
 //! Fitting takes samples one at a time. [`MapModel::predict`] takes a scene's pixels in blocks, with
 //! one pixel in each lane of the processor's vectors, and is tested against the former.
+//! [`MapModel::figures`] sums up the cells of a field, with intervals from conditional simulation.
 
 mod axes;
 mod block;
@@ -16,9 +17,13 @@ mod domain;
 mod ensemble;
 mod error;
 mod evaluate;
+mod figures;
 mod fit;
 mod folds;
 mod forecast;
+mod interpolator;
+mod joint;
+mod land;
 mod lanes;
 mod mask;
 mod model;
@@ -33,12 +38,14 @@ mod survey;
 mod trees;
 mod trial;
 
-use soilflow_soil_model::learners::mean;
+use soilflow_numeric::mean;
 
 pub use cells::{Cell, Site};
 pub use error::FitError;
 pub use evaluate::{MapEvaluation, TargetEvaluation, default_folds, evaluate};
+pub use figures::{Campaign, Figures};
 pub use fit::fit;
+pub use land::Land;
 pub use mask::SoilMask;
 pub use model::{Candidate, MapModel};
 pub use plan::sampling_plan;

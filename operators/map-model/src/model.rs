@@ -7,10 +7,11 @@ use soilflow_soil_model::Skill;
 
 use crate::domain::Domain;
 use crate::forecast::Calibration;
+use crate::joint::JointErrors;
 use crate::spectrum::Window;
 use crate::surface::Surface;
 
-const FORMAT: Format = Format { signature: "soilflow map model", version: 1 };
+const FORMAT: Format = Format { signature: "soilflow map model", version: 2 };
 
 /// One way to make the map, and how it fared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,11 +36,16 @@ pub struct MapModel {
     pub(crate) surface: Surface,
     /// The same candidate, fitted without each fold.
     pub(crate) fold_surfaces: Vec<Surface>,
-    /// Present if kriging alone is validated.
-    pub(crate) kriging: Option<Calibration>,
+    /// Whether kriging alone is validated.
+    pub(crate) trusts_kriging: bool,
     /// Present if a spectral candidate won and is validated.
     pub(crate) spectral: Option<(Calibration, Domain)>,
+    /// Of the kriged cells. Present if the survey has places.
+    pub(crate) kriged_errors: Option<JointErrors>,
+    /// Of the cells that come from spectra. Present if there are such, and the survey has places.
+    pub(crate) spectral_errors: Option<JointErrors>,
     pub(crate) reach_m: f64,
+    pub(crate) informed_m: f64,
 }
 
 impl MapModel {
@@ -67,6 +73,11 @@ impl MapModel {
     /// How far from a sample kriging speaks; zero for a survey without places.
     pub fn reach_m(&self) -> f64 {
         self.reach_m
+    }
+
+    /// How far a new sample would inform the map. It is no further than [`MapModel::reach_m`].
+    pub fn informed_m(&self) -> f64 {
+        self.informed_m
     }
 
     /// The model behind a signature, a format version and a checksum.

@@ -9,6 +9,7 @@ use soilflow_geostat::{Kriging, Transform};
 
 use crate::ensemble::Distilled;
 use crate::folds::{Folds, pick};
+use crate::interpolator::Interpolator;
 use crate::paper::{Method, Selection};
 use crate::spectrum::{Spectrum, Window};
 use crate::surface::{Regression, Rule};
@@ -56,7 +57,7 @@ pub(crate) struct Lessons<'a> {
 pub(crate) struct Panel {
     pub transform: Transform,
     pub mean: f64,
-    pub kriging: Option<Arc<Kriging>>,
+    pub kriging: Option<Arc<Interpolator>>,
     pub selection: Option<Selection>,
     pub regressions: BTreeMap<Entrant, Result<Arc<Regression>, FitError>>,
 }
@@ -137,7 +138,7 @@ impl Panel {
         let mut panel = Panel {
             transform,
             mean: mean(values),
-            kriging: kriging.map(Arc::new),
+            kriging: kriging.map(|kriging| Arc::new(Interpolator::of_scores(kriging, transform))),
             selection: None,
             regressions: BTreeMap::new(),
         };

@@ -31,7 +31,7 @@ struct Site {
 ///
 /// Each cell has its place, its probability of exceeding the limit and its interval's width; one
 /// that is not finite is passed over. Give land that the model cannot speak for a probability of
-/// 0.5, to have it sampled. `reach_m` is [`crate::MapModel::reach_m`].
+/// 0.5, to have it sampled. `reach_m` is [`crate::MapModel::informed_m`].
 pub fn sampling_plan(
     cells: &[(LonLat, f32, f32)],
     sampled: &[LonLat],

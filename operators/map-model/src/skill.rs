@@ -13,16 +13,9 @@ use crate::{mean, seeded};
 pub(crate) fn skill(outcomes: &[Outcome], groups: &[usize], coverage: f64) -> Skill {
     let pairs = outcomes.iter().map(|o| (o.observed, o.forecast.estimate()));
     let r2 = r_squared(total(terms(pairs.collect())));
-    Skill {
-        target: String::new(),
-        rows: outcomes.len(),
-        r2,
-        rmse: squared_error(outcomes).sqrt(),
-        mae: mean(outcomes.iter().map(|o| (o.observed - o.forecast.estimate()).abs())),
-        baseline_mae: mean(outcomes.iter().map(|o| (o.observed - o.baseline).abs())),
-        coverage,
-        validated: r2 >= MIN_R2 && is_significant(outcomes, groups),
-    }
+    let errors =
+        Skill::of_errors(outcomes.iter().map(|o| [o.observed, o.forecast.estimate(), o.baseline]));
+    Skill { r2, coverage, validated: r2 >= MIN_R2 && is_significant(outcomes, groups), ..errors }
 }
 
 /// The skill with each fold's intervals made from the errors of the other folds.
@@ -32,6 +25,11 @@ pub(crate) fn cross_calibrated(outcomes: &[Outcome], groups: &[usize]) -> Skill 
         outcomes.iter().filter(|o| o.fold == fold && calibration.covers(o)).count()
     });
     skill(outcomes, groups, covered.sum::<usize>() as f64 / outcomes.len() as f64)
+}
+
+/// The skill of forecasts that bring their own intervals.
+pub(crate) fn self_calibrated(outcomes: &[Outcome], groups: &[usize]) -> Skill {
+    skill(outcomes, groups, mean(outcomes.iter().map(|o| Calibration::NORMAL.covers(o).into())))
 }
 
 pub(crate) fn squared_error(outcomes: &[Outcome]) -> f64 {

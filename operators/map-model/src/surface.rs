@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use soilflow_geostat::{Cursor, Kriged, Kriging, Point, Transform};
+use soilflow_geostat::{Point, Transform};
 
 use crate::block::{Block, Scratch};
 use crate::ensemble::Distilled;
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Score};
+use crate::interpolator::Interpolator;
 use crate::lanes::LANES;
 use crate::paper::{FlatLearner, Learner, Selection};
 use crate::spectrum::Spectrum;
@@ -115,57 +116,34 @@ pub(crate) struct Errors {
 pub(crate) struct Spectral {
     pub regression: Arc<Regression>,
     pub errors: Errors,
-    pub residuals: Option<Kriging>,
+    pub residuals: Option<Arc<Interpolator>>,
 }
 
 impl Spectral {
-    /// The mean and variance of a score, given the regression's and any kriged residual.
-    pub fn corrected(&self, score: f64, residual: Option<Kriged>) -> (f64, f64) {
-        let (shift, variance) =
-            residual.map_or((0.0, self.errors.variance), |r| (r.mean, r.variance));
-        (score + self.errors.shift + shift, variance)
+    /// What to expect, given the regression's score and any kriged residual.
+    #[inline]
+    pub fn corrected(&self, score: f64, residual: Option<Score>) -> Score {
+        let residual = residual.unwrap_or(Score::normal(0.0, self.errors.variance));
+        Score { mean: score + self.errors.shift + residual.mean, ..residual }
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Surface {
     pub transform: Transform,
-    pub kriging: Option<Arc<Kriging>>,
+    pub kriging: Option<Arc<Interpolator>>,
     pub spectral: Option<Spectral>,
 }
 
-/// Forecasts at one place after another.
-pub(crate) struct Reader<'a> {
-    surface: &'a Surface,
-    kriging: Option<Cursor<'a>>,
-    residuals: Option<Cursor<'a>>,
-}
-
 impl Surface {
-    pub fn reader(&self) -> Reader<'_> {
-        let residuals = self.spectral.as_ref().and_then(|spectral| spectral.residuals.as_ref());
-        let kriging = self.kriging.as_deref().map(Kriging::cursor);
-        Reader { surface: self, kriging, residuals: residuals.map(Kriging::cursor) }
-    }
-}
-
-impl Reader<'_> {
-    pub fn forecast(
-        &mut self,
-        point: Option<Point>,
-        spectrum: Option<&Spectrum>,
-    ) -> Option<Forecast> {
-        let spectral = spectrum.and_then(|spectrum| self.spectral(point, spectrum));
-        let (score, variance) = spectral.or_else(|| {
-            let kriged = self.kriging.as_mut()?.at(point?);
-            Some((kriged.mean, kriged.variance))
-        })?;
-        Some(Forecast { transform: self.surface.transform, score, variance })
-    }
-
-    fn spectral(&mut self, point: Option<Point>, spectrum: &Spectrum) -> Option<(f64, f64)> {
-        let spectral = self.surface.spectral.as_ref()?;
-        let residual = self.residuals.as_mut().zip(point).map(|(cursor, point)| cursor.at(point));
-        Some(spectral.corrected(spectral.regression.score(spectrum), residual))
+    pub fn forecast(&self, point: Option<Point>, spectrum: Option<&Spectrum>) -> Option<Forecast> {
+        let kriged = |kriging: &Option<Arc<Interpolator>>| Some(kriging.as_ref()?.at(point?));
+        let score = match self.spectral.as_ref().zip(spectrum) {
+            Some((spectral, spectrum)) => {
+                spectral.corrected(spectral.regression.score(spectrum), kriged(&spectral.residuals))
+            }
+            None => kriged(&self.kriging)?,
+        };
+        Some(Forecast { transform: self.transform, score })
     }
 }

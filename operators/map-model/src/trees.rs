@@ -1,9 +1,9 @@
-//! A forest's trees, flattened into steps that a block of pixels takes together.
+//! The trees of a forest or a booster, flattened into steps that a block of pixels takes together.
 //!
 //! Every split is evaluated for every pixel, from the leaves up. That is more arithmetic than
 //! walking down each tree, but it has no branches, and a vector does it for many pixels at once.
 
-use multiversion::multiversion;
+use soilflow_numeric::vectorised_fn;
 use soilflow_soil_model::learners::{Forest, Node};
 
 use crate::lanes::{LANES, Lanes};
@@ -28,19 +28,24 @@ pub(crate) struct Trees {
     /// Each tree's last step leaves its value in row 1.
     trees: Vec<Vec<Step>>,
     rows: usize,
-    /// The sum of the trees that are a single leaf, and the number of all.
+    /// The sum of the trees that are a single leaf, and any starting value.
     level: f64,
+    /// What the sum is divided by.
     count: f64,
 }
 
 impl Trees {
     /// For the forest's first target.
     pub fn of(forest: &Forest) -> Trees {
-        let mut flat = Trees { trees: Vec::new(), rows: 0, level: 0.0, count: 0.0 };
-        for nodes in forest.trees(0) {
+        Trees { count: forest.trees(0).count() as f64, ..Trees::summed(0.0, forest.trees(0)) }
+    }
+
+    /// Trees whose values add to a starting one.
+    pub fn summed(start: f64, trees: impl Iterator<Item = Vec<Node>>) -> Trees {
+        let mut flat = Trees { trees: Vec::new(), rows: 0, level: start, count: 1.0 };
+        for nodes in trees {
             let mut steps = Vec::new();
             flat.level += f64::from(flatten(&nodes, 0, 1, &mut steps).plus);
-            flat.count += 1.0;
             flat.rows = steps.iter().map(|step| step.row as usize + 1).fold(flat.rows, usize::max);
             flat.trees.extend((!steps.is_empty()).then_some(steps));
         }
@@ -70,18 +75,23 @@ fn flatten(nodes: &[Node], at: u32, row: u32, steps: &mut Vec<Step>) -> Value {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn sum(trees: &[Vec<Step>], features: &[Lanes], stack: &mut [Lanes]) -> Lanes {
-    let mut sum = Lanes::default();
-    for steps in trees {
-        for &Step { feature, threshold, below, rest, row } in steps {
-            let low = Lanes::each(|l| stack[below.row as usize].0[l] + below.plus);
-            let high = Lanes::each(|l| stack[rest.row as usize].0[l] + rest.plus);
-            let feature = &features[feature as usize];
-            stack[row as usize] =
-                Lanes::each(|l| if feature.0[l] < threshold { low.0[l] } else { high.0[l] });
+vectorised_fn! {
+    fn sum(trees: &[Vec<Step>], features: &[Lanes], stack: &mut [Lanes]) -> Lanes {
+        let mut sum = Lanes::default();
+        for steps in trees {
+            for &Step { feature, threshold, below, rest, row } in steps {
+                let feature = &features[feature as usize];
+                let choose = |l: usize, low, high| if feature.0[l] < threshold { low } else { high };
+                // Half of all steps choose between two leaves, and need no row of the stack.
+                stack[row as usize] = if below.row | rest.row == 0 {
+                    Lanes::each(|l| choose(l, below.plus, rest.plus))
+                } else {
+                    let (low, high) = (&stack[below.row as usize], &stack[rest.row as usize]);
+                    Lanes::each(|l| choose(l, low.0[l] + below.plus, high.0[l] + rest.plus))
+                };
+            }
+            sum = Lanes::each(|l| sum.0[l] + stack[1].0[l]);
         }
-        sum = Lanes::each(|l| sum.0[l] + stack[1].0[l]);
+        sum
     }
-    sum
 }

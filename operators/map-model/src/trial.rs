@@ -29,12 +29,11 @@ impl<'a> Trial<'a> {
         let judge = |(fold, (outer, inner)): (usize, &(Split, Vec<Split>))| {
             let contest = Contest::hold(samples, bench, &outer.seen, inner.clone())?;
             let (winner, surface) = (contest.winner, contest.surface(contest.winner)?);
-            let kriging = contest.outcomes.get(&Choice::Kriging).into_iter().flatten();
             let spectral = contest.outcomes[&winner].iter().filter(|o| contest.has_spectrum(o));
-            let (kriging, spectral) = (Calibration::of(kriging), Calibration::of(spectral));
+            let spectral = Calibration::of(spectral);
             let calibrate = |outcome: Outcome| {
                 let from_spectrum = winner != Choice::Kriging && contest.has_spectrum(&outcome);
-                (outcome, if from_spectrum { spectral } else { kriging })
+                (outcome, if from_spectrum { spectral } else { Calibration::NORMAL })
             };
             let outcomes = outcomes(samples, &surface, contest.panel, fold, &outer.unseen);
             let outcomes: Vec<_> = outcomes.into_iter().map(calibrate).collect();

@@ -33,7 +33,7 @@ pub(crate) struct Encoder {
     pub bias: [f32; EMBEDDING],
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Unit {
     pub incoming: [f32; INPUTS],
     pub outgoing: [f32; EMBEDDING],
@@ -63,21 +63,6 @@ impl Encoder {
             }
         }
         weights.freeze()
-    }
-
-    /// The embedding, which is NaN if the input is so large that it overflows.
-    pub fn embed(&self, input: &[f64; INPUTS]) -> [f64; EMBEDDING] {
-        let input = input.map(|value| value as f32);
-        let mut sum = self.bias;
-        for unit in &self.units {
-            let activation: f32 = unit.incoming.iter().zip(&input).map(|(w, x)| w * x).sum();
-            if activation > 0.0 {
-                sum.iter_mut().zip(&unit.outgoing).for_each(|(sum, w)| *sum += activation * w);
-            }
-        }
-        let sum = sum.map(f64::from);
-        let norm = sum.iter().map(|value| value * value).sum::<f64>().sqrt();
-        sum.map(|value| value / norm)
     }
 }
 

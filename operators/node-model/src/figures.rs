@@ -3,8 +3,9 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::mean;
 
-use crate::linear::{Span, mean};
+use crate::linear::Span;
 
 /// A 90% conformal interval needs nine errors, and checking it needs one more.
 pub(crate) const LEAST_ROWS: usize = 10;

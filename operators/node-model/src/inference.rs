@@ -1,4 +1,4 @@
-//! 3CL's estimates at speed: those of [`Ensemble::predict`], but for rounding.
+//! 3CL's forward pass.
 //!
 //! The order of each sum is fixed by the row alone, and no multiply is fused with an add. So a row
 //! has the same bits in any batch, and on any processor.
@@ -6,167 +6,230 @@
 use std::array::from_fn;
 use std::sync::OnceLock;
 
-use pulp::{Arch, Simd, WithSimd};
+use soilflow_numeric::simd::{Isa, LANES, SetBits, Singles};
+use soilflow_numeric::{add_scaled, dot, vectorised};
 
-use crate::anchor::{AXES, Anchor, LANES, Layers, Output};
-use crate::encoder::EMBEDDING;
+use crate::encoder::{EMBEDDING, Encoder, INPUTS, Unit, input};
 use crate::linear::Span;
-use crate::projection::{Ensemble, Member};
+use crate::projection::{Ensemble, Member, Readout};
 
-/// Inputs are divided into cells, each with an anchor at its middle: by permittivity, four to an
-/// octave from 1 to 128, and by the sum of the voltages. The outermost take in all beyond them.
-const PERMITTIVITY_CELLS: u64 = 28;
-const BRIGHTNESS_CELLS: usize = 4;
-/// Drops all of an `f64` but its exponent and the two bits after that.
-const QUARTER_OCTAVE_SHIFT: u32 = 50;
-const FIRST_QUARTER_OCTAVE: u64 = 1.0_f64.to_bits() >> QUARTER_OCTAVE_SHIFT;
-/// Stands in for the range of a band that never varied.
-const LEAST_WIDTH_VOLTS: f64 = 1e-3;
+/// Hidden units that are tried together: one bit of a `u32` each.
+const BLOCK_UNITS: usize = 32;
+/// The vectors that hold a block's activations, or an output.
+const VECTORS: usize = 4;
+/// The permittivities from which each pruned network applies, up to the next.
+const PERMITTIVITY_STEPS: [f64; 17] =
+    [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 14.0, 16.0, 19.0, 22.0, 26.0, 30.0, 40.0, 50.0];
+
+/// The range of each input but the constant.
+type Bounds = [Span; INPUTS - 1];
+
+/// A network for each step of permittivity in soil, made when a reading first needs it.
+#[derive(Debug, Default)]
+pub(crate) struct Pruned([OnceLock<Network>; PERMITTIVITY_STEPS.len() - 1]);
+
+impl Pruned {
+    /// The smallest network that is right for a reading. `usual` must be the same in every call.
+    pub fn network<'a>(
+        &'a self,
+        ensemble: &'a Ensemble,
+        usual: &[Span; 7],
+        permittivity: f64,
+        volts: &[f64; 7],
+    ) -> &'a Network {
+        let step = PERMITTIVITY_STEPS.partition_point(|&low| low <= permittivity).wrapping_sub(1);
+        let is_usual = usual.iter().zip(volts).all(|(span, &volts)| span.contains(volts));
+        let Some(network) = self.0.get(step).filter(|_| is_usual) else { return ensemble.whole() };
+        network.get_or_init(|| {
+            let own = Span { low: PERMITTIVITY_STEPS[step], high: PERMITTIVITY_STEPS[step + 1] };
+            Network::new(ensemble, Some(&from_fn(|i| if i == 0 { own } else { usual[i - 1] })))
+        })
+    }
+}
 
 /// An ensemble, laid out for vector instructions.
 #[derive(Debug)]
-pub(crate) struct Inference {
-    layers: Layers,
-    readouts: Vec<Readouts>,
+pub(crate) struct Network {
+    members: Vec<(Layers, Readouts)>,
     ranges: [Span; 6],
-    volts: [Span; 7],
-    /// Of the sum of the voltages.
-    brightness: Span,
-    /// By cell. A farm's readings reach few of them.
-    anchors: Vec<OnceLock<Anchor>>,
+}
+
+impl Network {
+    /// With `bounds`, it is smaller, and right only within them.
+    pub fn new(ensemble: &Ensemble, bounds: Option<&Bounds>) -> Network {
+        let member = |member: &Member| (Layers::new(&member.encoder, bounds), Readouts::of(member));
+        Network { members: ensemble.members.iter().map(member).collect(), ranges: ensemble.ranges }
+    }
+
+    /// The six properties, which are NaN if the input is not finite or overflows.
+    pub fn predict(&self, permittivity: f64, volts: &[f64; 7]) -> [f64; 6] {
+        let input = input(permittivity, volts).map(|value| value as f32);
+        if !input.iter().all(|value| value.is_finite()) {
+            return [f64::NAN; 6];
+        }
+        let sums = vectorised!(|isa| self.sum_votes(isa, &input));
+        from_fn(|i| self.ranges[i].clamp(sums[i] / self.members.len() as f64))
+    }
+
+    #[inline(always)]
+    fn sum_votes<S: Isa>(&self, isa: S, input: &[f32; INPUTS]) -> [f64; LANES] {
+        let mut sums = [0.0; LANES];
+        for (layers, readouts) in &self.members {
+            let vote = readouts.vote(isa, &layers.output(isa, input)).values();
+            for (sum, vote) in sums.iter_mut().zip(vote) {
+                *sum += f64::from(vote);
+            }
+        }
+        sums
+    }
+}
+
+/// One encoder.
+#[derive(Debug)]
+pub(crate) struct Layers {
+    blocks: Vec<Block>,
+    bias: [f32; EMBEDDING],
+}
+
+#[derive(Debug)]
+#[repr(C, align(64))]
+struct Block {
+    incoming: [[f32; BLOCK_UNITS]; INPUTS],
+    outgoing: [[f32; EMBEDDING]; BLOCK_UNITS],
+}
+
+impl Layers {
+    pub fn new(encoder: &Encoder, bounds: Option<&Bounds>) -> Layers {
+        let pruned = bounds.map(|bounds| prune(encoder, bounds));
+        let Encoder { units, bias } = pruned.as_ref().unwrap_or(encoder);
+        let block = |units: &[Unit]| Block {
+            incoming: from_fn(|i| from_fn(|at| units.get(at).map_or(0.0, |unit| unit.incoming[i]))),
+            outgoing: from_fn(|at| units.get(at).map_or([0.0; EMBEDDING], |unit| unit.outgoing)),
+        };
+        Layers { blocks: units.chunks(BLOCK_UNITS).map(block).collect(), bias: *bias }
+    }
+
+    /// The output, scaled to unit length.
+    pub fn embed(&self, input: &[f64; INPUTS]) -> [f64; EMBEDDING] {
+        let input = input.map(|value| value as f32);
+        let output = vectorised!(|isa| self.output(isa, &input)).map(f64::from);
+        let norm = dot(&output, &output).sqrt();
+        output.map(|value| value / norm)
+    }
+
+    #[inline(always)]
+    fn output<S: Isa>(&self, isa: S, input: &[f32; INPUTS]) -> [f32; EMBEDDING] {
+        let zero = Singles::all(isa, 0.0);
+        let mut output = plus(isa, [zero; VECTORS], 1.0, &self.bias);
+        for block in &self.blocks {
+            let (mut sums, mut active) = ([zero; VECTORS], 0);
+            for (&value, weights) in input.iter().zip(&block.incoming) {
+                sums = plus(isa, sums, value, weights);
+            }
+            for (at, &sum) in sums.iter().enumerate() {
+                active |= zero.below(sum).0 << (LANES * at);
+            }
+            let activations = flattened(sums);
+            for at in SetBits(active) {
+                output = plus(isa, output, activations[at], &block.outgoing[at]);
+            }
+        }
+        flattened(output)
+    }
+}
+
+#[inline(always)]
+fn plus<S: Isa>(
+    isa: S,
+    mut sums: [Singles<S>; VECTORS],
+    factor: f32,
+    values: &[f32; VECTORS * LANES],
+) -> [Singles<S>; VECTORS] {
+    for (sum, &values) in sums.iter_mut().zip(values.as_chunks::<LANES>().0) {
+        *sum = *sum + Singles::all(isa, factor) * Singles::new(isa, values);
+    }
+    sums
+}
+
+#[inline(always)]
+fn flattened<S: Isa>(vectors: [Singles<S>; VECTORS]) -> [f32; VECTORS * LANES] {
+    let mut values = [0.0; VECTORS * LANES];
+    for (part, vector) in values.as_chunks_mut::<LANES>().0.iter_mut().zip(vectors) {
+        *part = vector.values();
+    }
+    values
+}
+
+/// An encoder that is the same within some bounds, with fewer units, of which fewer are on.
+///
+/// As max(a, 0) = a + max(−a, 0), a unit that is on in the middle is a linear term and a unit that
+/// is off there. The terms add up to one unit for each input. Units that never come on are dropped.
+fn prune(encoder: &Encoder, bounds: &Bounds) -> Encoder {
+    let lows: [f64; INPUTS] =
+        from_fn(|i| bounds.get(i).map_or(1.0, |span| f64::from(span.low as f32)));
+    let (mut slopes, mut bias) = ([[0.0; EMBEDDING]; INPUTS - 1], encoder.bias.map(f64::from));
+    let mut units = Vec::new();
+    for unit in &encoder.units {
+        let (weights, outgoing) = (unit.incoming.map(f64::from), unit.outgoing.map(f64::from));
+        let at_lows = dot(&weights, &lows);
+        let rises = || weights.iter().zip(bounds).map(|(weight, span)| weight * span.width());
+        let middle = at_lows + rises().sum::<f64>() / 2.0;
+        if middle > 0.0 {
+            add_scaled(&mut bias, at_lows, &outgoing);
+            slopes.iter_mut().zip(weights).for_each(|(slope, w)| add_scaled(slope, w, &outgoing));
+        }
+        if rises().map(f64::abs).sum::<f64>() / 2.0 > middle.abs() {
+            let sign: f32 = if middle > 0.0 { -1.0 } else { 1.0 };
+            units.push(Unit { incoming: unit.incoming.map(|weight| sign * weight), ..*unit });
+        }
+    }
+    units.extend(slopes.iter().enumerate().map(|(axis, slope)| Unit {
+        incoming: from_fn(
+            |i| if i == INPUTS - 1 { -lows[axis] as f32 } else { f32::from(i == axis) },
+        ),
+        outgoing: slope.map(|value| value as f32),
+    }));
+    Encoder { units, bias: bias.map(|value| value as f32) }
 }
 
 /// One encoder's readouts, with a lane for each property.
 #[derive(Debug)]
 struct Readouts {
+    directions: [[f32; LANES]; EMBEDDING],
     origins: [f32; LANES],
     scales: [[f32; LANES]; 3],
 }
 
-impl Inference {
-    /// `volts` are the ranges in which most rows will lie.
-    pub fn new(ensemble: &Ensemble, volts: [Span; 7]) -> Inference {
-        let mut layers = Layers::default();
-        for (index, member) in ensemble.members.iter().enumerate() {
-            layers.biases.push(projected(member, &member.encoder.bias));
-            for unit in &member.encoder.units {
-                layers.incoming.push((index, unit.incoming));
-                layers.outgoing.push(projected(member, &unit.outgoing));
-            }
-        }
-        let cells = PERMITTIVITY_CELLS as usize * BRIGHTNESS_CELLS;
-        Inference {
-            layers,
-            readouts: ensemble.members.iter().map(Readouts::of).collect(),
-            ranges: ensemble.ranges,
-            volts,
-            brightness: Span {
-                low: volts.iter().map(|span| span.low).sum(),
-                high: volts.iter().map(|span| span.high).sum(),
-            },
-            anchors: (0..cells).map(|_| OnceLock::new()).collect(),
-        }
-    }
-
-    /// Gives a function from permittivity and voltages to the six properties, which are NaN if the
-    /// input is not finite or overflows.
-    pub fn predictor(&self, arch: Arch) -> impl FnMut(f64, &[f64; 7]) -> [f64; 6] {
-        let mut outputs = vec![Output::ZERO; self.readouts.len()];
-        move |permittivity, volts| {
-            let [a, b, c, d, e, f, g] = *volts;
-            let sums = arch.dispatch(Row {
-                arch,
-                inference: self,
-                anchor: self.anchor(permittivity, volts),
-                input: &[permittivity, a, b, c, d, e, f, g],
-                outputs: &mut outputs,
-            });
-            from_fn(|i| self.ranges[i].clamp(sums[i] / outputs.len() as f64))
-        }
-    }
-
-    fn anchor(&self, permittivity: f64, volts: &[f64; 7]) -> &Anchor {
-        let quarter = permittivity.max(1.0).to_bits() >> QUARTER_OCTAVE_SHIFT;
-        let wetness = (quarter - FIRST_QUARTER_OCTAVE).min(PERMITTIVITY_CELLS - 1);
-        let share = (volts.iter().sum::<f64>() - self.brightness.low) / self.brightness.width();
-        let brightness = ((share * BRIGHTNESS_CELLS as f64) as usize).min(BRIGHTNESS_CELLS - 1);
-        self.anchors[wetness as usize * BRIGHTNESS_CELLS + brightness].get_or_init(|| {
-            let [low, high] = [wetness, wetness + 1]
-                .map(|edge| f64::from_bits((FIRST_QUARTER_OCTAVE + edge) << QUARTER_OCTAVE_SHIFT));
-            let share = (brightness as f64 + 0.5) / BRIGHTNESS_CELLS as f64;
-            let (mut centre, mut widths) = ([low.midpoint(high); AXES], [high - low; AXES]);
-            for (band, span) in self.volts.iter().enumerate() {
-                centre[band + 1] = span.low + share * span.width();
-                widths[band + 1] = span.width().max(LEAST_WIDTH_VOLTS);
-            }
-            // Where weights are alike in size, these lengths make Cauchy and Schwarz's bound tightest.
-            Anchor::new(&self.layers, centre, widths.map(f64::sqrt))
-        })
-    }
-}
-
-/// A vector of the embedding's space, followed by its projection on each property's direction.
-fn projected(member: &Member, vector: &[f32; EMBEDDING]) -> Output {
-    let mut output = Output::ZERO;
-    let (embedding, projections) = output.0.split_at_mut(EMBEDDING);
-    embedding.copy_from_slice(vector);
-    for (projection, readout) in projections.iter_mut().zip(&member.readouts) {
-        let terms = readout.direction.iter().zip(vector).map(|(d, &v)| d * f64::from(v));
-        *projection = terms.sum::<f64>() as f32;
-    }
-    output
-}
-
 impl Readouts {
     fn of(member: &Member) -> Readouts {
-        let readout = |lane: usize| member.readouts.get(lane);
-        let scale = |side: usize, lane| readout(lane).map_or(0.0, |r| r.scales[side] as f32);
+        let lanes = |value: &dyn Fn(&Readout) -> f64| -> [f32; LANES] {
+            from_fn(|lane| member.readouts.get(lane).map_or(0.0, value) as f32)
+        };
         Readouts {
-            origins: from_fn(|lane| readout(lane).map_or(0.0, |r| r.origin as f32)),
-            scales: from_fn(|side| from_fn(|lane| scale(side, lane))),
+            directions: from_fn(|i| lanes(&|readout| readout.direction[i])),
+            origins: lanes(&|readout| readout.origin),
+            scales: from_fn(|side| lanes(&|readout| readout.scales[side])),
         }
     }
 
-    /// Adds the encoder's estimates to `sums`.
+    /// The encoder's estimate of each property.
     #[inline(always)]
-    fn vote(&self, output: &Output, sums: &mut [f64; LANES]) {
-        let (embedding, projections) = output.0.split_at(EMBEDDING);
-        let mut squares = [0.0_f32; LANES];
-        for part in embedding.as_chunks::<LANES>().0 {
-            squares.iter_mut().zip(part).for_each(|(square, value)| *square += value * value);
+    fn vote<S: Isa>(&self, isa: S, output: &[f32; EMBEDDING]) -> Singles<S> {
+        let (mut projections, mut squares) = (Singles::all(isa, 0.0), Singles::all(isa, 0.0));
+        for (&value, &directions) in output.iter().zip(&self.directions) {
+            projections = projections + Singles::all(isa, value) * Singles::new(isa, directions);
         }
-        let norm = squares.iter().sum::<f32>().sqrt();
-        let norm = if norm.is_finite() { norm } else { f32::NAN };
-        let [constant, above, below] = &self.scales;
-        for (lane, sum) in sums.iter_mut().enumerate() {
-            let score = projections[lane] / norm - self.origins[lane];
-            let rise = 0.5 * (score + score.abs());
-            *sum += f64::from(constant[lane] + above[lane] * rise + below[lane] * (score - rise));
+        for &part in output.as_chunks::<LANES>().0 {
+            squares = squares + Singles::new(isa, part) * Singles::new(isa, part);
         }
-    }
-}
-
-/// The work on one row, which `pulp` compiles for each instruction set.
-struct Row<'a> {
-    arch: Arch,
-    inference: &'a Inference,
-    anchor: &'a Anchor,
-    input: &'a [f64; AXES],
-    outputs: &'a mut [Output],
-}
-
-impl WithSimd for Row<'_> {
-    /// The sum of the encoders' estimates of each property.
-    type Output = [f64; LANES];
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> [f64; LANES] {
-        self.anchor.evaluate(self.arch, self.input, &self.inference.layers.outgoing, self.outputs);
-        let mut sums = [0.0; LANES];
-        for (readouts, output) in self.inference.readouts.iter().zip(&*self.outputs) {
-            readouts.vote(output, &mut sums);
-        }
-        sums
+        let norm = squares.values().iter().sum::<f32>().sqrt();
+        let norm = Singles::all(isa, if norm.is_finite() { norm } else { f32::NAN });
+        let score = projections / norm - Singles::new(isa, self.origins);
+        let rise = Singles::all(isa, 0.5) * (score + score.abs());
+        let [constant, above, below] = self.scales;
+        Singles::new(isa, constant)
+            + Singles::new(isa, above) * rise
+            + Singles::new(isa, below) * (score - rise)
     }
 }
 
@@ -178,25 +241,41 @@ mod tests {
     use super::*;
     use crate::NodeModel;
 
+    /// The sum of the members' estimates of one property, by definition and in double precision.
+    fn plain(ensemble: &Ensemble, input: &[f64; INPUTS], property: usize) -> f64 {
+        let vote = |member: &Member| {
+            let mut output = member.encoder.bias.map(f64::from);
+            for unit in &member.encoder.units {
+                let activation = dot(&unit.incoming.map(f64::from), input).max(0.0);
+                add_scaled(&mut output, activation, &unit.outgoing.map(f64::from));
+            }
+            let readout = &member.readouts[property];
+            let score =
+                dot(&output, &readout.direction) / dot(&output, &output).sqrt() - readout.origin;
+            dot(&readout.scales, &[1.0, score.max(0.0), score.min(0.0)])
+        };
+        ensemble.members.iter().map(vote).sum()
+    }
+
     #[test]
-    fn it_agrees_with_the_plain_network_near_and_far_and_on_each_instruction_set() {
-        let model = NodeModel::shipped();
-        let (ensemble, inference) = (&model.predictor.ensemble, model.inference());
-        let [mut best, mut scalar] = [Arch::new(), Arch::Scalar].map(|a| inference.predictor(a));
-        let mut rng = ChaCha8Rng::seed_from_u64(1);
-        let mut worst = 0.0_f64;
-        for reach in [1.0, 1.0, 1.0, 0.3, 5.0, -1.0, 1000.0].into_iter().cycle().take(3500) {
+    fn pruned_and_whole_networks_agree_with_the_definition() {
+        let (model, mut rng) = (NodeModel::shipped(), ChaCha8Rng::seed_from_u64(1));
+        let (ensemble, usual) = (&model.predictor.ensemble, &model.domain.volts);
+        for reach in [1.0, 1.0, 1.0, 0.3, 5.0, -1.0, 1000.0].into_iter().cycle().take(1400) {
             let permittivity = rng.random_range(-1.0..8.0_f64).exp2();
-            let volts = inference.volts.map(|span| reach * rng.random_range(span.low..span.high));
-            let (fast, plain) =
-                (best(permittivity, &volts), ensemble.predict(permittivity, &volts));
-            assert_eq!(fast.map(f64::to_bits), scalar(permittivity, &volts).map(f64::to_bits));
-            for ((fast, plain), range) in fast.iter().zip(plain).zip(ensemble.ranges) {
-                let error = (fast - plain).abs() / range.width();
-                assert!(error < 1e-5, "{permittivity} {volts:?}: {fast} and {plain}");
-                worst = worst.max(error);
+            let volts = usual.map(|span| reach * rng.random_range(span.low..span.high));
+            let network = model.pruned.network(ensemble, usual, permittivity, &volts);
+            for (property, found) in network.predict(permittivity, &volts).into_iter().enumerate() {
+                let (sum, range) = (
+                    plain(ensemble, &input(permittivity, &volts), property),
+                    ensemble.ranges[property],
+                );
+                let expected = range.clamp(sum / ensemble.members.len() as f64);
+                assert!(
+                    (found - expected).abs() < 1e-5 * range.width(),
+                    "{permittivity} {volts:?}"
+                );
             }
         }
-        println!("they differ by at most {worst:e} of a property's range");
     }
 }

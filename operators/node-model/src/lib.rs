@@ -12,7 +12,6 @@
 //! assert!(moisture.is_some_and(|moisture| (moisture.estimate.value.0 - 0.2).abs() < 0.01));
 //! ```
 
-mod anchor;
 mod blend;
 mod curve;
 mod domain;

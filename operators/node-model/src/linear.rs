@@ -1,9 +1,8 @@
 //! Medians, ranges, lines and small least-squares problems.
 
-use faer::Mat;
-use faer::linalg::solvers::Solve;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{Cholesky, mean};
 use soilflow_records::{Real, real};
 
 /// The middle value, or NaN if there is none.
@@ -12,12 +11,6 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     let count = values.len();
     if count == 0 { f64::NAN } else { values[(count - 1) / 2].midpoint(values[count / 2]) }
-}
-
-/// The mean, or NaN if there are no values.
-pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 /// A closed range.
@@ -80,8 +73,7 @@ pub(crate) fn pseudo_inverse(a: &Array2<f64>) -> Array2<f64> {
     const RIDGE: f64 = 1e-6;
     let columns = a.ncols();
     let gram = a.t().dot(a) + Array2::<f64>::eye(columns) * RIDGE;
-    let gram = Mat::from_fn(columns, columns, |i, j| gram[[i, j]]);
-    let inverse = gram.partial_piv_lu().solve(Mat::<f64>::identity(columns, columns));
-    let inverse = Array2::from_shape_fn((columns, columns), |(i, j)| inverse[(i, j)]);
-    inverse.dot(&a.t())
+    // Only entries that are not finite leave it without a factor.
+    let unsolved = || Array2::from_elem((columns, a.nrows()), f64::NAN);
+    Cholesky::of(gram).map_or_else(unsolved, |factor| factor.solve(a.t().to_owned()))
 }

@@ -1,16 +1,15 @@
 //! A trained node model, and its 3CL estimates.
 
 use std::array::from_fn;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use pulp::Arch;
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Estimate, NODE_PROPERTIES, Real};
 
 use crate::blend::CEILINGS;
 use crate::domain::Domain;
 use crate::figures::Figures;
-use crate::inference::Inference;
+use crate::inference::Pruned;
 use crate::predictor::{Method, Predictor, Source};
 
 /// Turns a node's permittivity and voltages into soil properties. It is cheap to clone.
@@ -24,7 +23,7 @@ pub struct NodeModel {
     pub(crate) sqrt_permittivity_sigma: f64,
     /// Derived from the rest when it is first needed.
     #[serde(skip)]
-    pub(crate) inference: Arc<OnceLock<Inference>>,
+    pub(crate) pruned: Arc<Pruned>,
 }
 
 /// How one method did on the rows held out from training. Errors are in the property's unit.
@@ -71,7 +70,6 @@ impl NodeModel {
     /// A missing permittivity is inferred from the voltages, and the intervals are then those
     /// measured for that case. A row's result does not depend on the other rows, or on the processor.
     pub fn estimate_all(&self, rows: &[(Option<f64>, [Real; 7])]) -> Vec<[Option<Estimate>; 6]> {
-        let mut predict = self.inference().predictor(Arch::new());
         let estimate = |(permittivity, volts): &(Option<f64>, [Real; 7])| {
             let volts = volts.map(f64::from);
             let (source, permittivity) = match *permittivity {
@@ -80,7 +78,13 @@ impl NodeModel {
             };
             let familiar =
                 self.domain.holds_volts(&volts) && self.domain.holds_permittivity(permittivity);
-            let values = predict(permittivity, &volts);
+            let network = self.pruned.network(
+                &self.predictor.ensemble,
+                &self.domain.volts,
+                permittivity,
+                &volts,
+            );
+            let values = network.predict(permittivity, &volts);
             from_fn(|property| {
                 let figures = self.figures(Method::Contrastive(source, property));
                 let validated = figures.validated && familiar;
@@ -95,10 +99,6 @@ impl NodeModel {
         let volts = volts.map(f64::from);
         let root = self.predictor.curves.sqrt_permittivity(&volts);
         self.domain.holds_volts(&volts).then_some((root, self.sqrt_permittivity_sigma))
-    }
-
-    pub(crate) fn inference(&self) -> &Inference {
-        self.inference.get_or_init(|| Inference::new(&self.predictor.ensemble, self.domain.volts))
     }
 
     pub(crate) fn figures(&self, method: Method) -> &Figures {

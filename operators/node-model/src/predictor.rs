@@ -3,12 +3,12 @@
 use std::array::from_fn;
 
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::mean;
 use soilflow_records::Curve;
 
 use crate::blend::Blend;
 use crate::curve::Curves;
 use crate::figures::Outcome;
-use crate::linear::mean;
 use crate::projection::Ensemble;
 
 /// What a row's permittivity comes from.
@@ -97,7 +97,8 @@ impl Predictor {
     pub fn try_on(&self, row: &Blend, group: usize) -> Trial {
         let from_vnir = self.curves.sqrt_permittivity(&row.volts);
         let permittivity = [row.permittivity, from_vnir.powi(2)];
-        let contrastive = permittivity.map(|value| self.ensemble.predict(value, &row.volts));
+        let contrastive =
+            permittivity.map(|value| self.ensemble.whole().predict(value, &row.volts));
         let outcomes = Method::all().map(|method| Outcome {
             group,
             observed: row.labels[method.property()],

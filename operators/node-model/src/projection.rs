@@ -1,14 +1,16 @@
 //! 3CL's estimates: an embedding projected on each property's direction (SoilX, equation 8).
 
 use std::array::from_fn;
+use std::sync::OnceLock;
 
-use ndarray::{Array1, Array2, ArrayView1, aview1};
+use ndarray::{Array1, Array2, ArrayView1};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::blend::{Blend, median_labels};
 use crate::encoder::{EMBEDDING, Encoder, INPUTS, input};
-use crate::linear::{Span, mean, pseudo_inverse};
+use crate::inference::{Layers, Network};
+use crate::linear::{Span, pseudo_inverse};
 use crate::loss::contrasts;
 
 /// Encoders trained from different seeds, whose estimates are averaged.
@@ -17,6 +19,8 @@ pub(crate) struct Ensemble {
     pub members: Vec<Member>,
     /// Of each property in training. No estimate leaves it.
     pub ranges: [Span; 6],
+    #[serde(skip)]
+    whole: OnceLock<Network>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,30 +46,21 @@ impl Ensemble {
         let inputs: Vec<_> = rows.iter().map(|row| input(row.permittivity, &row.volts)).collect();
         let labels = labels_on_sphere(&rows, &ranges);
         let member = |seed| Member::train(&rows, &inputs, &labels, seed);
-        Ensemble { members: (0..members).into_par_iter().map(member).collect(), ranges }
+        let members = (0..members).into_par_iter().map(member).collect();
+        Ensemble { members, ranges, whole: OnceLock::new() }
     }
 
-    /// The six properties, which are NaN if the input is not finite.
-    ///
-    /// Training and evaluation use this plain form. Readings go through [`crate::inference`].
-    pub fn predict(&self, permittivity: f64, volts: &[f64; 7]) -> [f64; 6] {
-        let input = input(permittivity, volts);
-        if !input.iter().all(|value| value.is_finite()) {
-            return [f64::NAN; 6];
-        }
-        let predict = |member: &Member| {
-            let embedding = member.encoder.embed(&input);
-            member.readouts.each_ref().map(|readout| readout.read(&embedding))
-        };
-        let votes: Vec<[f64; 6]> = self.members.iter().map(predict).collect();
-        from_fn(|i| self.ranges[i].clamp(mean(votes.iter().map(|vote| vote[i]))))
+    /// The network for any input.
+    pub fn whole(&self) -> &Network {
+        self.whole.get_or_init(|| Network::new(self, None))
     }
 }
 
 impl Member {
     fn train(rows: &[Blend], inputs: &[[f64; INPUTS]], labels: &Array2<f64>, seed: u64) -> Member {
         let encoder = Encoder::train(&Array2::from(inputs.to_vec()), labels, seed);
-        let embeddings = Array2::from(inputs.iter().map(|x| encoder.embed(x)).collect::<Vec<_>>());
+        let layers = Layers::new(&encoder, None);
+        let embeddings = Array2::from(inputs.iter().map(|x| layers.embed(x)).collect::<Vec<_>>());
         // Projecting on the dual basis removes what overlap the regulariser has left.
         let duals = pseudo_inverse(&contrasts(labels).dot(&embeddings).reversed_axes());
         let readouts = from_fn(|property| {
@@ -83,11 +78,6 @@ impl Readout {
         let design = Array2::from(projected.iter().map(|p| sides(p - origin)).collect::<Vec<_>>());
         let scales = pseudo_inverse(&design).dot(values);
         Readout { direction: from_fn(|i| direction[i]), origin, scales: from_fn(|i| scales[i]) }
-    }
-
-    fn read(&self, embedding: &[f64; EMBEDDING]) -> f64 {
-        let score = aview1(embedding).dot(&aview1(&self.direction)) - self.origin;
-        aview1(&sides(score)).dot(&aview1(&self.scales))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Checks one 3CL output against a farm's own lab samples, and maps it onto them.
 
+use soilflow_numeric::mean;
 use soilflow_records::{Estimate, Real, real, record};
 
 use crate::figures::{Figures, LEAST_GROUPS, Outcome};
-use crate::linear::{Line, Span, mean};
+use crate::linear::{Line, Span};
 use crate::model::bounded;
 
 /// With fewer lab results, chance alone too often gives a convincing line.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use soilflow_numeric::mean;
 
 use crate::NodeModel;
 use crate::blend::{Blend, median_labels, replicates, sorted};
 use crate::domain::Domain;
 use crate::figures::{CONFIDENCE, Figures, LEAST_GROUPS, LEAST_ROWS};
-use crate::linear::{Span, mean};
+use crate::linear::Span;
 use crate::predictor::{Method, Predictor, Trial, outcomes};
 
 /// Encoders in a model.
@@ -77,7 +78,7 @@ impl NodeModel {
             domain: Arc::new(Domain::of(&[training, held_out.unwrap_or_default()].concat())),
             figures: Arc::new(figures),
             sqrt_permittivity_sigma,
-            inference: Arc::default(),
+            pruned: Arc::default(),
         })
     }
 }

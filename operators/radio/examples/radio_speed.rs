@@ -9,7 +9,6 @@ use std::time::Instant;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rustfft::FftPlanner;
 use rustfft::num_complex::Complex32;
 use serde_json::{Value, json};
 use soilflow_radio::synth::{Burial, Transmitter};
@@ -39,7 +38,7 @@ fn floats(capture: &Capture) -> impl Iterator<Item = Complex32> {
 
 /// The microseconds of one FFT pass over each capture, whose samples are floats in the cache already.
 fn fft_passes(captures: &[Capture], length: usize) -> Vec<f64> {
-    let fft = FftPlanner::new().plan_fft_forward(length);
+    let fft = soilflow_numeric::plan_fft(length);
     let pass = |capture: &Capture| {
         let count = floats(capture).count();
         let whole = count / length * length;

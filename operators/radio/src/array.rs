@@ -6,9 +6,9 @@
 use std::f64::consts::{SQRT_2, TAU};
 use std::ops::RangeInclusive;
 
+use soilflow_numeric::simd::Number;
 use soilflow_records::Phases;
 
-use crate::lanes::Number;
 use crate::vector::Vector;
 use crate::wrap;
 

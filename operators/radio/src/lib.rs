@@ -22,7 +22,6 @@
 
 mod array;
 mod error;
-mod lanes;
 mod orientation;
 mod permittivity;
 mod receiver;

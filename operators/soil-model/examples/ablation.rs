@@ -4,7 +4,7 @@
 //! read from the folder that `SOILFLOW_TEST_DATA` names. `SET@planetscope` first resamples the
 //! set to four broad bands.
 
-#[path = "../tests/suite/public_sets.rs"]
+#[path = "../tests/soil_model/public_sets.rs"]
 mod public_sets;
 
 use std::error::Error;

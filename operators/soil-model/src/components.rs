@@ -1,16 +1,18 @@
 //! Principal components of log reflectance.
 
-use faer::{Mat, Side};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{dot, principal_axes};
 
 use crate::TrainError;
-use crate::vector::dot;
 
 /// Finer spectra are averaged down to this many values, which costs noise rather than signal.
 const MAX_BANDS: usize = 240;
 /// Darker values are noise, which the logarithm would blow up.
 const DARKEST: f32 = 0.005;
 const MAX_COMPONENTS: usize = 70;
+/// About the rounding of single-precision reflectance, which is not to be whitened up.
+const LEAST_VARIANCE: f64 = 1e-12;
 /// With fewer rows per component, the last components describe the rows and not the soil.
 const ROWS_PER_COMPONENT: usize = 3;
 
@@ -34,25 +36,17 @@ impl Components {
     /// Needs at least one spectrum.
     pub fn of(spectra: &[&[f32]]) -> Result<Components, TrainError> {
         let logs: Vec<Vec<f64>> = spectra.iter().map(|spectrum| log_spectrum(spectrum)).collect();
-        let (rows, bands) = (logs.len(), logs[0].len());
-        let centre: Vec<f64> =
-            (0..bands).map(|b| logs.iter().map(|log| log[b]).sum::<f64>() / rows as f64).collect();
-        let centred = Mat::from_fn(rows, bands, |row, band| logs[row][band] - centre[band]);
-        let eigen = (centred.transpose() * &centred)
-            .self_adjoint_eigen(Side::Lower)
-            .map_err(|error| TrainError::Learner(format!("principal components: {error:?}")))?;
-        // The floor is about the rounding of single-precision reflectance: it is not whitened up.
-        let deviation = |axis: usize| (eigen.S()[axis] / rows as f64).max(1e-12).sqrt();
-        let kept: Vec<usize> = (0..bands)
-            .rev()
-            .take((rows / ROWS_PER_COMPONENT).clamp(1, MAX_COMPONENTS))
-            .filter(|&axis| axis == bands - 1 || deviation(axis) > 1e-6)
-            .collect();
-        Ok(Components {
-            centre,
-            axes: kept.iter().map(|&axis| eigen.U().col(axis).iter().copied().collect()).collect(),
-            deviations: kept.into_iter().map(deviation).collect(),
-        })
+        let shape = (logs.len(), logs[0].len());
+        let (centre, pairs) = principal_axes(Array2::from_shape_fn(shape, |(i, j)| logs[i][j]));
+        if pairs.is_empty() {
+            return Err(TrainError::Learner("the spectra are not finite".into()));
+        }
+        let (deviations, axes) = (pairs.into_iter().enumerate())
+            .take((logs.len() / ROWS_PER_COMPONENT).clamp(1, MAX_COMPONENTS))
+            .filter(|(rank, (variance, _))| *rank == 0 || *variance > LEAST_VARIANCE)
+            .map(|(_, (variance, axis))| (variance.max(LEAST_VARIANCE).sqrt(), axis))
+            .unzip();
+        Ok(Components { centre, axes, deviations })
     }
 
     pub fn project(&self, reflectance: &[f32]) -> Projection {

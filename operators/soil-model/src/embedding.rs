@@ -3,10 +3,10 @@
 use ndarray::{Array2, Array4, s};
 use serde::{Deserialize, Serialize};
 use soilflow_encoder::{Encoded, Encoder, EncoderError};
+use soilflow_numeric::mean;
 use soilflow_spectra::{Features, GRID_SIDE};
 
 use crate::components::Components;
-use crate::learners::mean;
 use crate::{SEED, TrainError, Training};
 
 /// Bands are so alike that a small network learns little but brightness from them as they are.

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use rayon::prelude::*;
+use soilflow_numeric::mean;
 use soilflow_records::Estimate;
 
 use crate::ensemble::Bench;
 use crate::interval::Interval;
-use crate::learners::mean;
 use crate::model::outcomes;
 use crate::progress::Progress;
 use crate::skill::Outcome;

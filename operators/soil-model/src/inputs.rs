@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use soilflow_encoder::EncoderError;
+use soilflow_numeric::mean;
 use soilflow_spectra::Features;
 
 use crate::components::{Components, Projection};
 use crate::embedding::Embedding;
-use crate::learners::mean;
 use crate::recipe::Encoding;
 use crate::training::Example;
 use crate::{TrainError, Training};

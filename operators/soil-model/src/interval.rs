@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::mean;
 
-use crate::learners::mean;
 use crate::skill::Outcome;
 use crate::split::gather;
 

@@ -22,7 +22,6 @@ mod recipe;
 mod skill;
 mod split;
 mod training;
-mod vector;
 
 pub use error::{ModelError, TrainError};
 pub use evaluate::{Evaluation, Prediction, Score, compare, evaluate};

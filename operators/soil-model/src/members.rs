@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::mean;
 
 use crate::TrainError;
 use crate::inputs::{View, Views};
 use crate::learners::{
     Boosting, BoostingSettings, Forest, ForestSettings, HeldOut, Kernel, KernelRidge, Knn, Plsr,
-    Splits, Table, mean,
+    Splits, Table,
 };
 use crate::recipe::Member;
 use crate::split::gather;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use soilflow_numeric::{DisjointSets, squared_distance};
 use soilflow_records::{LonLat, Target};
 
 use crate::components::Components;
-use crate::vector::squared_distance;
 use crate::{MIN_GROUPS, MIN_SAMPLES, TrainError, Training};
 
 /// Spectra this close, as a share of their typical spread, are one measurement given twice.
@@ -135,7 +135,7 @@ pub(crate) fn groups(
     if indices.is_empty() {
         return Ok(Vec::new());
     }
-    let mut links = Links((0..indices.len()).collect());
+    let mut links = DisjointSets::new(indices.len());
     let mut join_all = |sets: Vec<Vec<usize>>| {
         sets.iter().flat_map(|set| set.windows(2)).for_each(|pair| links.join(pair[0], pair[1]));
     };
@@ -169,7 +169,7 @@ pub(crate) fn groups(
             }
         }
     }
-    Ok(ranks((0..indices.len()).map(|row| links.root(row))))
+    Ok(ranks(links.firsts()))
 }
 
 fn lab_values(training: &Training, row: usize) -> Vec<Option<u64>> {
@@ -191,22 +191,4 @@ fn divide(sites: &mut [(usize, LonLat)], areas: std::ops::Range<usize>, area_of:
     let (first, second) = sites.split_at_mut((sites.len() * half / areas.len()).max(1));
     divide(first, areas.start..areas.start + half, area_of);
     divide(second, areas.start + half..areas.end, area_of);
-}
-
-/// Disjoint sets, each named by its first row.
-struct Links(Vec<usize>);
-
-impl Links {
-    fn root(&mut self, mut row: usize) -> usize {
-        while self.0[row] != row {
-            self.0[row] = self.0[self.0[row]];
-            row = self.0[row];
-        }
-        row
-    }
-
-    fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
-        self.0[a.max(b)] = a.min(b);
-    }
 }

@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
-use pulp::Simd;
+use soilflow_numeric::simd::{Isa, Number, Quad};
 
 use crate::footprint::{Footprint, hull, overlap};
-use crate::lanes::Lanes;
 use crate::tridiagonal::{NEGLIGIBLE_SQUARE, RANKS, Tridiagonal};
 
 /// Lines are multiplied this many pixels at a time, which stay in the cache.
@@ -17,12 +16,12 @@ const STRIP: usize = 96;
 /// No proof is tried with fewer rows reduced, when it would fail, or left, when it would not pay.
 const FEW_ROWS: usize = 12;
 
-/// Room for the work on one band after another.
-pub(crate) struct Gram<'a, S: Simd> {
+/// Room for the work on four bands at a time, one in each lane.
+pub(crate) struct Gram<'a, S: Isa> {
     footprint: &'a Footprint,
-    zero: Lanes<S>,
+    zero: Quad<S>,
     /// The lower triangle. Rows go in pairs, each up to the end of its 2 × 2 block on the diagonal.
-    entries: Vec<[Lanes<S>; 2]>,
+    entries: Vec<[Quad<S>; 2]>,
     terms: Vec<Terms<S>>,
     reduced: Tridiagonal<S>,
 }
@@ -30,23 +29,23 @@ pub(crate) struct Gram<'a, S: Simd> {
 /// One row's part in two reflections. The last has yet to subtract vwᵀ + wvᵀ from the matrix G;
 /// the next is I − uuᵀ, and needs p = Gu. One sweep over the matrix does both.
 #[derive(Clone, Copy)]
-struct Terms<S: Simd> {
-    v: Lanes<S>,
-    w: Lanes<S>,
-    u: Lanes<S>,
-    p: Lanes<S>,
+struct Terms<S: Isa> {
+    v: Quad<S>,
+    w: Quad<S>,
+    u: Quad<S>,
+    p: Quad<S>,
 }
 
-impl<S: Simd> Terms<S> {
+impl<S: Isa> Terms<S> {
     #[inline(always)]
-    fn none(zero: Lanes<S>) -> Self {
+    fn none(zero: Quad<S>) -> Self {
         Terms { v: zero, w: zero, u: zero, p: zero }
     }
 
     /// The entry of this row in another's column, after the last reflection.
     #[inline(always)]
-    fn update(&self, entry: Lanes<S>, column: &Self) -> Lanes<S> {
-        entry.minus_product(self.v, column.w).minus_product(self.w, column.v)
+    fn update(&self, entry: Quad<S>, column: &Self) -> Quad<S> {
+        entry.sub_product(self.v, column.w).sub_product(self.w, column.v)
     }
 }
 
@@ -56,9 +55,9 @@ fn rows(pair: usize) -> Range<usize> {
     pair * (pair + 1)..(pair + 1) * (pair + 2)
 }
 
-impl<'a, S: Simd> Gram<'a, S> {
+impl<'a, S: Isa> Gram<'a, S> {
     #[inline(always)]
-    pub fn new(zero: Lanes<S>, footprint: &'a Footprint) -> Self {
+    pub fn new(zero: Quad<S>, footprint: &'a Footprint) -> Self {
         let pairs = footprint.spans.len();
         let entries = vec![[zero; 2]; rows(pairs).start];
         let terms = vec![Terms::none(zero); 2 * pairs];
@@ -67,7 +66,7 @@ impl<'a, S: Simd> Gram<'a, S> {
 
     /// In falling order. Those that are lost in the rounding of the largest are zero.
     #[inline(always)]
-    pub fn largest_eigenvalues(&mut self, image: &[Lanes<S>]) -> [Lanes<S>; RANKS] {
+    pub fn largest_eigenvalues(&mut self, image: &[Quad<S>]) -> [Quad<S>; RANKS] {
         self.multiply(image);
         let mut trace = self.zero;
         for row in 0..self.footprint.lines {
@@ -79,7 +78,7 @@ impl<'a, S: Simd> Gram<'a, S> {
             return values;
         }
         // Only an image of zeros has a trace below the square of every `f32`.
-        let shares = self.reduce(trace.all(1.0) / trace.at_least(1e-100));
+        let shares = self.reduce(trace.like(1.0) / trace.max(trace.like(1e-100)));
         for (value, share) in values.iter_mut().zip(shares) {
             *value = share * trace;
         }
@@ -88,7 +87,7 @@ impl<'a, S: Simd> Gram<'a, S> {
 
     /// Fills in the products of the image's lines, four lines by two at a time.
     #[inline(always)]
-    fn multiply(&mut self, image: &[Lanes<S>]) {
+    fn multiply(&mut self, image: &[Quad<S>]) {
         let Footprint { spans, line_step, .. } = self.footprint;
         self.entries.fill([self.zero; 2]);
         for start in (0..*line_step).step_by(STRIP) {
@@ -119,7 +118,7 @@ impl<'a, S: Simd> Gram<'a, S> {
 
     /// The largest eigenvalues of the matrix times `scale`, which makes its trace one.
     #[inline(always)]
-    fn reduce(&mut self, scale: Lanes<S>) -> [Lanes<S>; RANKS] {
+    fn reduce(&mut self, scale: Quad<S>) -> [Quad<S>; RANKS] {
         let (zero, size) = (self.zero, self.footprint.lines);
         self.terms.fill(Terms::none(zero));
         self.reduced.clear();
@@ -134,7 +133,7 @@ impl<'a, S: Simd> Gram<'a, S> {
             let mut square = zero;
             for (column, entry) in self.terms[..row].iter_mut().zip(entries) {
                 column.u = own.update(entry[row % 2], column);
-                square = square.plus_product(column.u, column.u);
+                square = square.add_product(column.u, column.u);
             }
             coupling = square * scale * scale;
             self.reflect(row, square, coupling);
@@ -151,13 +150,13 @@ impl<'a, S: Simd> Gram<'a, S> {
     /// Reflects the first `size` rows and columns so that the vector in `u`, whose squared length
     /// is `square`, keeps only its last entry.
     #[inline(always)]
-    fn reflect(&mut self, size: usize, square: Lanes<S>, scaled_square: Lanes<S>) {
-        let (zero, one) = (self.zero, self.zero.all(1.0));
+    fn reflect(&mut self, size: usize, square: Quad<S>, scaled_square: Quad<S>) {
+        let (zero, one) = (self.zero, self.zero.like(1.0));
         let last = self.terms[size - 1].u;
-        let length = square.sqrt() * last.agreement(one);
+        let length = square.root() * last.agreement(one);
         self.terms[size - 1].u = last + length;
-        let factor = one / square.plus_product(last, length).sqrt();
-        let factor = scaled_square.if_above(NEGLIGIBLE_SQUARE, factor, zero);
+        let factor = one / square.add_product(last, length).root();
+        let factor = zero.like(NEGLIGIBLE_SQUARE).if_below(scaled_square, factor, zero);
         for terms in &mut self.terms[..size] {
             terms.u = terms.u * factor;
         }
@@ -166,42 +165,42 @@ impl<'a, S: Simd> Gram<'a, S> {
         }
         let mut along = zero;
         for terms in &self.terms[..size] {
-            along = along.plus_product(terms.u, terms.p);
+            along = along.add_product(terms.u, terms.p);
         }
-        let half = along * zero.all(0.5);
+        let half = along * zero.like(0.5);
         for terms in &mut self.terms[..size] {
-            (terms.v, terms.w) = (terms.u, terms.p.minus_product(half, terms.u));
+            (terms.v, terms.w) = (terms.u, terms.p.sub_product(half, terms.u));
         }
     }
 
     /// The Frobenius norm of the first rows and columns, an even number. None of their
     /// eigenvalues exceeds it, and the reflection that they still await does not change it.
     #[inline(always)]
-    fn norm(&self, size: usize) -> Lanes<S> {
+    fn norm(&self, size: usize) -> Quad<S> {
         let (mut below, mut diagonal) = ([self.zero; 4], self.zero);
         for pair in 0..size / 2 {
             let (blocks, _) = self.entries[rows(pair)].as_flattened().as_chunks::<4>();
             for block in &blocks[..pair] {
                 for (sum, &entry) in below.iter_mut().zip(block) {
-                    *sum = sum.plus_product(entry, entry);
+                    *sum = sum.add_product(entry, entry);
                 }
             }
             for entry in blocks[pair] {
-                diagonal = diagonal.plus_product(entry, entry);
+                diagonal = diagonal.add_product(entry, entry);
             }
         }
         let below = below[0] + below[1] + below[2] + below[3];
-        (below + below + diagonal).sqrt()
+        (below + below + diagonal).root()
     }
 }
 
 /// The dot product of each of four lines with each of two. All have one length, above zero.
 #[inline(always)]
-fn products<S: Simd>(four: [&[Lanes<S>]; 4], two: [&[Lanes<S>]; 2]) -> [[Lanes<S>; 2]; 4] {
-    let mut sums = [[two[0][0].all(0.0); 2]; 4];
+fn products<S: Isa>(four: [&[Quad<S>]; 4], two: [&[Quad<S>]; 2]) -> [[Quad<S>; 2]; 4] {
+    let mut sums = [[two[0][0].like(0.0); 2]; 4];
     for (at, (&first, &second)) in two[0].iter().zip(two[1]).enumerate() {
         for (sums, line) in sums.iter_mut().zip(&four) {
-            *sums = [sums[0].plus_product(line[at], first), sums[1].plus_product(line[at], second)];
+            *sums = [sums[0].add_product(line[at], first), sums[1].add_product(line[at], second)];
         }
     }
     sums
@@ -210,20 +209,20 @@ fn products<S: Simd>(four: [&[Lanes<S>]; 4], two: [&[Lanes<S>]; 2]) -> [[Lanes<S
 /// Applies the last reflection to a pair of rows, and adds them, and the columns that mirror
 /// them, to the product for the next. The pair's own terms are the last two.
 #[inline(always)]
-fn sweep<S: Simd>(entries: &mut [[Lanes<S>; 2]], terms: &mut [Terms<S>]) {
+fn sweep<S: Isa>(entries: &mut [[Quad<S>; 2]], terms: &mut [Terms<S>]) {
     let (columns, own) = terms.split_at_mut(terms.len() - 2);
     let (entries, diagonal) = entries.split_at_mut(columns.len());
     let (upper, lower) = (own[0], own[1]);
-    let mut sums = [upper.u.all(0.0); 2];
+    let mut sums = [upper.u.like(0.0); 2];
     for (entry, column) in entries.iter_mut().zip(columns) {
         let (a, b) = (upper.update(entry[0], column), lower.update(entry[1], column));
-        sums = [sums[0].plus_product(a, column.u), sums[1].plus_product(b, column.u)];
-        column.p = column.p.plus_product(a, upper.u).plus_product(b, lower.u);
+        sums = [sums[0].add_product(a, column.u), sums[1].add_product(b, column.u)];
+        column.p = column.p.add_product(a, upper.u).add_product(b, lower.u);
         *entry = [a, b];
     }
     for (entry, column) in diagonal.iter_mut().zip(&*own) {
         let (a, b) = (upper.update(entry[0], column), lower.update(entry[1], column));
-        sums = [sums[0].plus_product(a, column.u), sums[1].plus_product(b, column.u)];
+        sums = [sums[0].add_product(a, column.u), sums[1].add_product(b, column.u)];
         *entry = [a, b];
     }
     (own[0].p, own[1].p) = (sums[0], sums[1]);

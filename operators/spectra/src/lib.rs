@@ -5,13 +5,12 @@ mod bare_soil;
 mod features;
 mod footprint;
 mod gram;
-mod lanes;
 mod resample;
 mod spatial;
 mod transforms;
 mod tridiagonal;
 
-pub use bare_soil::{BareSoilError, keep_bare_soil};
+pub use bare_soil::{BareSoilError, keep_bare_soil, keep_cloudless, mistaken_for_soil};
 pub use features::Features;
 pub use footprint::GRID_SIDE;
 pub use resample::{Resampler, Uncovered};

@@ -1,9 +1,5 @@
 //! Derivatives, wavelet and Fourier transforms of one spectrum.
 
-use std::cell::RefCell;
-
-use rustfft::{FftPlanner, num_complex::Complex};
-
 const WAVELET_LEVELS: usize = 4;
 const MEYER_TAPS: usize = 62;
 
@@ -120,11 +116,6 @@ fn filter_and_halve([even, odd]: &[Vec<f64>; 2], filter: &[f64; MEYER_TAPS]) -> 
 
 /// The real and imaginary parts at the frequencies from zero up, as `numpy.fft.rfft` gives them.
 pub(crate) fn fourier(values: &[f64]) -> Vec<[f32; 2]> {
-    let mut buffer: Vec<Complex<f64>> = values.iter().map(Complex::from).collect();
-    thread_local! {
-        /// It keeps its plans, which take far longer to make than to run.
-        static PLANNER: RefCell<FftPlanner<f64>> = RefCell::new(FftPlanner::new());
-    }
-    PLANNER.with_borrow_mut(|planner| planner.plan_fft_forward(values.len())).process(&mut buffer);
+    let buffer = soilflow_numeric::fourier(values);
     buffer.iter().take(values.len() / 2 + 1).map(|z| [z.re as f32, z.im as f32]).collect()
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use soilflow_numeric::DisjointSets;
 use soilflow_records::{Digest, Rgb};
 
 use crate::array::select;
-use crate::copies::{Sets, near_copies};
+use crate::copies::near_copies;
 use crate::picture::is_whole;
 use crate::split::{Label, hold_out, strata};
 use crate::{Labelled, MIN_GROUPS_PER_CLASS, MIN_PHOTOS_PER_CLASS, VisionError};
@@ -64,10 +65,11 @@ fn grouped<'a>(training: &'a [Labelled], test: &'a [Labelled]) -> Vec<Entry<'a>>
     entries.sort_by_key(|entry| (entry.digest, &entry.photo.class, &entry.photo.name));
 
     let firsts = near_copies(&Vec::from_iter(entries.iter().map(|entry| &entry.photo.image)));
+    let (mut sets, mut named) = (DisjointSets::new(entries.len()), BTreeMap::new());
     for (at, &first) in firsts.iter().enumerate().filter(|(at, first)| at != *first) {
         (entries[at].has_copy, entries[first].has_copy) = (true, true);
+        sets.join(at, first);
     }
-    let (mut sets, mut named) = (Sets(firsts), BTreeMap::new());
     for (at, entry) in entries.iter().enumerate() {
         if let Some(name) = &entry.photo.group {
             sets.join(at, *named.entry(name).or_insert(at));

@@ -1,14 +1,10 @@
 //! The network of Ali et al., "UAV-Based Soil Fertility Classification using Convolutional Neural
 //! Networks", section 3.3.
 
-use burn::tensor::activation::{log_softmax, relu};
-use burn::tensor::module::{batch_norm, batch_norm_train, conv2d, max_pool2d};
-use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
-use burn::tensor::{Device, Tensor, TensorData};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_networks::{Tensor, Window};
 
-use crate::array::{pooled, tensor, values};
 use crate::confidence::softmax;
 use crate::picture::Picture;
 
@@ -16,7 +12,7 @@ use crate::picture::Picture;
 const WIDTHS: [usize; 5] = [3, 32, 64, 128, 256];
 const DROPOUT: [f32; 4] = [0.1, 0.15, 0.2, 0.25];
 const DENSE: [usize; 3] = [256, 256, 128];
-const BATCH_NORM_EPSILON: f64 = 1e-3;
+const BATCH_NORM_EPSILON: f32 = 1e-3;
 /// The lengths of the parts of a photo's description: colour, and the first three blocks.
 pub(crate) const PARTS: [usize; 4] = [6, 32, 64, 128];
 
@@ -32,19 +28,18 @@ pub(crate) struct Cnn {
 pub(crate) struct Batch {
     pub planes: Vec<f32>,
     pub side: usize,
-    /// For each photo and class, 0 unless it is the photo's class, and then that class's weight.
-    pub targets: Vec<f32>,
+    /// Each photo's class, and that class's weight.
+    pub targets: Vec<(usize, f32)>,
 }
 
 /// What a step of training found.
 pub(crate) struct Step {
     pub scores: Vec<Vec<f64>>,
-    pub gradients: Vec<Tensor<1>>,
+    pub gradients: Vec<Vec<f32>>,
 }
 
 impl Cnn {
-    /// Glorot's uniform weights, as in Keras, which the paper used. They are drawn here because
-    /// burn's generator is shared by all threads.
+    /// Glorot's uniform weights, as in Keras, which the paper used.
     pub fn random(classes: usize, rng: &mut impl Rng) -> Cnn {
         let mut draw = |inputs: usize, outputs: usize, taps: usize| -> Vec<f32> {
             let limit = (6.0 / (taps * (inputs + outputs)) as f32).sqrt();
@@ -61,83 +56,62 @@ impl Cnn {
         Cnn { parameters, statistics }
     }
 
-    /// A picture's score for each class, and its description. Pictures go one at a time, so that
-    /// not even rounding depends on the others.
+    fn constants(&self) -> Vec<Tensor<'_>> {
+        self.parameters.iter().map(|values| Tensor::constant(values)).collect()
+    }
+
+    /// A picture's score for each class, and its description.
     pub fn see(&self, picture: Picture) -> (Vec<f64>, Vec<f32>) {
-        let parameters: Vec<Tensor<1>> = self.parameters.iter().map(|of| vector(of)).collect();
-        let mut description = picture.colour();
-        let mut maps = tensor(picture.planes, [1, 3, picture.side, picture.side]);
-        for (at, statistics) in self.statistics.iter().enumerate() {
-            let [mean, variance] = statistics.each_ref().map(|of| vector(of));
-            maps = block(maps, &parameters, at, |maps, gain, offset| {
-                batch_norm(maps, gain, offset, mean, variance, BATCH_NORM_EPSILON)
-            });
-            description.extend(pooled(maps.clone()).concat());
+        let (parameters, mut description) = (self.constants(), picture.colour());
+        let mut maps = Tensor::of_images(&picture.planes, 3, picture.side);
+        for ([means, variances], layer) in self.statistics.iter().zip(parameters.chunks(3)) {
+            let each = |values: &[f32], change: fn(f32) -> f32| {
+                Tensor::new(values.iter().copied().map(change).collect(), layer[1].shape())
+            };
+            let scales = each(variances, |variance| (variance + BATCH_NORM_EPSILON).sqrt().recip());
+            maps = block(&maps, layer, |maps| maps.plus(&each(means, |mean| -mean)).times(&scales));
+            description.extend(maps.mean_pool().values());
         }
-        (values(dense(maps, &parameters)).into_iter().map(f64::from).collect(), description)
+        (widened(dense(&maps, &parameters).values()), description)
     }
 
     /// Measures batch normalisation's statistics on batches of pictures as they will be seen.
     /// Running averages from training would include the variance of dropout (Li et al. 2019).
     pub fn settle(&mut self, batches: impl Iterator<Item = Vec<f32>>, side: usize) {
-        let parameters: Vec<Tensor<1>> = self.parameters.iter().map(|of| vector(of)).collect();
+        let mut settled = self.statistics.clone();
         for (seen, planes) in batches.enumerate() {
-            let count = planes.len() / (3 * side * side);
-            let mut maps = tensor(planes, [count, 3, side, side]);
-            for (at, statistics) in self.statistics.iter_mut().enumerate() {
-                maps = block(maps, &parameters, at, |maps, gain, offset| {
-                    let normal = batch_norm_train(maps, gain, offset, BATCH_NORM_EPSILON);
-                    for (means, found) in statistics.iter_mut().zip([normal.mean, normal.variance])
-                    {
-                        for (mean, found) in means.iter_mut().zip(values(found)) {
-                            *mean = (*mean * seen as f32 + found) / (seen + 1) as f32;
-                        }
+            let mut maps = Tensor::of_images(&planes, 3, side);
+            for (statistics, layer) in settled.iter_mut().zip(self.constants().chunks(3)) {
+                maps = block(&maps, layer, |maps| {
+                    let (normal, found) = maps.normalised(BATCH_NORM_EPSILON);
+                    for (mean, found) in statistics.iter_mut().flatten().zip(found.concat()) {
+                        *mean = (*mean * seen as f32 + found) / (seen + 1) as f32;
                     }
-                    normal.output
+                    normal
                 });
             }
         }
+        self.statistics = settled;
     }
 
     /// The gradients of a batch's focal loss.
     pub fn learn(&self, batch: Batch, rng: &mut impl Rng) -> Step {
-        let device = Device::flex().autodiff();
-        let tracked = |values: Vec<f32>| {
-            let length = values.len();
-            Tensor::<1>::from_data(TensorData::new(values, [length]), &device)
-        };
-        let parameters: Vec<Tensor<1>> =
-            self.parameters.iter().map(|values| tracked(values.clone()).require_grad()).collect();
-        let count = batch.planes.len() / (3 * batch.side * batch.side);
-        let mut maps = tracked(batch.planes).reshape([count, 3, batch.side, batch.side]);
-        for (at, share) in DROPOUT.into_iter().enumerate() {
-            maps = block(maps, &parameters, at, |maps, gain, offset| {
-                batch_norm_train(maps, gain, offset, BATCH_NORM_EPSILON).output
-            });
-            let shape = maps.dims();
-            maps = maps * tracked(dropout(shape.iter().product(), share, rng)).reshape(shape);
+        let parameters = Vec::from_iter(self.parameters.iter().map(|of| Tensor::variable(of)));
+        let mut maps = Tensor::of_images(&batch.planes, 3, batch.side);
+        for (share, layer) in DROPOUT.into_iter().zip(parameters.chunks(3)) {
+            maps = block(&maps, layer, |maps| maps.normalised(BATCH_NORM_EPSILON).0);
+            maps = maps.times(&Tensor::new(dropout(maps.values().len(), share, rng), maps.shape()));
         }
-
-        let scores = dense(maps, &parameters);
-        let shape = scores.dims();
-        let log_odds = log_softmax(scores.clone(), 1);
-        let missed = log_odds.clone().exp() - 1.0;
-        let targets = tracked(batch.targets).reshape(shape);
-        let loss = (missed.clone() * missed * log_odds * targets).sum() / -(count as f32);
-        let gradients = loss.backward();
-        let gradient = |parameter: &Tensor<1>| {
-            parameter.grad(&gradients).expect("the loss depends on every parameter")
-        };
-        let photo = |scores: &[f32]| scores.iter().copied().map(f64::from).collect();
+        let scores = dense(&maps, &parameters);
         Step {
-            gradients: parameters.iter().map(gradient).collect(),
-            scores: values(scores).chunks(shape[1]).map(photo).collect(),
+            gradients: scores.focal_loss(&batch.targets).gradients(&parameters),
+            scores: scores.by_image().iter().map(|scores| widened(scores)).collect(),
         }
     }
 }
 
-fn vector(values: &[f32]) -> Tensor<1> {
-    tensor(values.to_vec(), [values.len()])
+fn widened(scores: &[f32]) -> Vec<f64> {
+    scores.iter().copied().map(f64::from).collect()
 }
 
 /// −(1 − p)² ln p (Lin et al. 2017, with γ = 2), which [`Cnn::learn`] minimises.
@@ -146,29 +120,23 @@ pub(crate) fn focal_loss(scores: &[f64], class: usize) -> f64 {
     -(1.0 - odds).powi(2) * odds.ln()
 }
 
-/// Pooling before the ReLU gives the same values as after it, from a quarter of the work.
-fn block(
-    maps: Tensor<4>,
-    parameters: &[Tensor<1>],
-    at: usize,
-    normalise: impl FnOnce(Tensor<4>, Tensor<1>, Tensor<1>) -> Tensor<4>,
-) -> Tensor<4> {
-    let [kernels, gain, offset] = [0, 1, 2].map(|part| parameters[3 * at + part].clone());
-    let kernels = kernels.reshape([WIDTHS[at + 1], WIDTHS[at], 3, 3]);
-    let maps = conv2d(maps, kernels, None, ConvOptions::new([1, 1], [1, 1], [1, 1], 1));
-    relu(max_pool2d(normalise(maps, gain, offset), MaxPoolOptions::new([2, 2])))
+/// Pooling before the offset and the ReLU gives the same values as after them, from a quarter of the work.
+fn block<'a>(
+    maps: &Tensor<'a>,
+    layer: &[Tensor<'a>],
+    normalise: impl FnOnce(Tensor<'a>) -> Tensor<'a>,
+) -> Tensor<'a> {
+    let (kernels, gain, offset) = (&layer[0], &layer[1], &layer[2]);
+    let normal = normalise(maps.convolve(kernels, Window::centred(3, 1)));
+    normal.times(gain).max_pool(Window::tiled(2)).plus(offset).relu()
 }
 
 /// Global average pooling, and the dense layers up to the softmax.
-fn dense(maps: Tensor<4>, parameters: &[Tensor<1>]) -> Tensor<2> {
-    let [count, width, rows, columns] = maps.dims();
-    let mut units =
-        maps.reshape([count, width, rows * columns]).mean_dim(2).reshape([count, width]);
+fn dense<'a>(maps: &Tensor<'a>, parameters: &[Tensor<'a>]) -> Tensor<'a> {
+    let mut units = maps.mean_pool();
     for (at, layer) in parameters[3 * DROPOUT.len()..].chunks(2).enumerate() {
-        let [outputs] = layer[1].dims();
-        let inputs = if at == 0 { units } else { relu(units) };
-        units = inputs.matmul(layer[0].clone().reshape([DENSE[at], outputs]))
-            + layer[1].clone().reshape([1, outputs]);
+        let inputs = if at == 0 { units } else { units.relu() };
+        units = inputs.dense(&layer[0], Window::PIXEL).plus(&layer[1]);
     }
     units
 }

@@ -1,6 +1,7 @@
 //! Finds photos that are one photo flipped, turned, rescaled, brightened or compressed again.
 
 use rayon::prelude::*;
+use soilflow_numeric::DisjointSets;
 use soilflow_records::Rgb;
 
 use crate::picture::Picture;
@@ -99,37 +100,11 @@ impl Fingerprint {
 /// others; its own position if there is none before it.
 pub fn near_copies(images: &[&Rgb]) -> Vec<usize> {
     let prints: Vec<Fingerprint> = images.par_iter().map(|image| Fingerprint::of(image)).collect();
-    let mut sets = Sets::new(images.len());
+    let mut sets = DisjointSets::new(images.len());
     for (at, print) in prints.iter().enumerate() {
         let earlier = prints[..at].par_iter().with_min_len(256);
         let matches: Vec<usize> = earlier.positions(|other| print.matches(other)).collect();
         matches.into_iter().for_each(|other| sets.join(at, other));
     }
     sets.firsts()
-}
-
-/// Disjoint sets of positions, each named by its first member.
-pub(crate) struct Sets(pub Vec<usize>);
-
-impl Sets {
-    fn new(count: usize) -> Sets {
-        Sets((0..count).collect())
-    }
-
-    pub fn join(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.first(one), self.first(other));
-        self.0[one.max(other)] = one.min(other);
-    }
-
-    pub fn firsts(mut self) -> Vec<usize> {
-        (0..self.0.len()).map(|at| self.first(at)).collect()
-    }
-
-    fn first(&mut self, mut at: usize) -> usize {
-        while self.0[at] != at {
-            self.0[at] = self.0[self.0[at]];
-            at = self.0[at];
-        }
-        at
-    }
 }

@@ -1,16 +1,15 @@
 //! The paper's training of its network, section 3.4.
 
-use burn::optim::{AdamConfig, AdamState, AdaptiveMomentumState, Optimizer};
-use burn::tensor::Tensor;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use soilflow_networks::Adam;
 use soilflow_records::Rgb;
 
 use crate::album::Album;
-use crate::array::{select, stored, tensor, values};
+use crate::array::select;
 use crate::cnn::{Batch, Cnn, focal_loss};
 use crate::confidence::{Calibration, judge};
 use crate::curve::{Curve, Point};
@@ -30,16 +29,11 @@ const PATIENCE_EPOCHS: usize = 12;
 const SETTLING_BATCHES: usize = 6;
 const SEED: u64 = 1;
 
-/// Adam's two moments of one parameter.
-#[derive(Serialize, Deserialize)]
-struct Moments(#[serde(with = "stored")] Tensor<1>, #[serde(with = "stored")] Tensor<1>);
-
 /// All that is needed to go on. Each epoch seeds its own random numbers.
 #[derive(Serialize, Deserialize)]
 struct State {
     network: Cnn,
-    moments: Vec<Moments>,
-    steps: usize,
+    optimiser: Adam,
     rate: f64,
     best: Cnn,
     stale_epochs: usize,
@@ -77,12 +71,10 @@ pub(crate) fn descend(album: &Album, run: &Run) -> (Cnn, Calibration, Curve) {
 impl State {
     fn new(classes: usize) -> State {
         let network = Cnn::random(classes, &mut ChaCha8Rng::seed_from_u64(SEED));
-        let zeros = |like: &Vec<f32>| tensor(vec![0.0; like.len()], [like.len()]);
         State {
-            moments: network.parameters.iter().map(|of| Moments(zeros(of), zeros(of))).collect(),
+            optimiser: Adam::new(1e-7, 0.0),
             best: network.clone(),
             network,
-            steps: 0,
             rate: FIRST_RATE,
             stale_epochs: 0,
             points: Vec::new(),
@@ -109,11 +101,11 @@ impl State {
             let mut batch = Batch { planes: Vec::new(), side: run.size, targets: Vec::new() };
             for (image, label) in members {
                 batch.planes.extend(Picture::of(image, run.size).augmented(&mut rng));
-                let target = |at| if at == label.class { class_weights[at] as f32 } else { 0.0 };
-                batch.targets.extend((0..class_weights.len()).map(target));
+                batch.targets.push((label.class, class_weights[label.class] as f32));
             }
             let found = self.network.learn(batch, &mut rng);
-            self.update(found.gradients);
+            let parameters = self.network.parameters.iter_mut().collect();
+            self.optimiser.step(self.rate as f32, parameters, &found.gradients);
             scored.extend(found.scores.into_iter().zip(members.iter().map(|(_, of)| of.class)));
         }
         let plain = |members: &[(&Rgb, Label)]| -> Vec<f32> {
@@ -121,23 +113,6 @@ impl State {
         };
         self.network.settle(batches.take(SETTLING_BATCHES).map(plain), run.size);
         judge(&scored, focal_loss)
-    }
-
-    fn update(&mut self, gradients: Vec<Tensor<1>>) {
-        let adam = AdamConfig::new().with_epsilon(1e-7).build();
-        let parameters = self.network.parameters.iter_mut().zip(&mut self.moments);
-        for ((parameter, moments), gradient) in parameters.zip(gradients) {
-            let shape = gradient.dims();
-            let before =
-                AdaptiveMomentumState::new(self.steps, moments.0.clone(), moments.1.clone());
-            let old = tensor(std::mem::take(parameter), shape);
-            let (new, after) = adam.step(self.rate, old, gradient, Some(AdamState::new(before)));
-            *parameter = values(new);
-            if let Some(AdamState { momentum }) = after {
-                *moments = Moments(momentum.moment_1, momentum.moment_2);
-            }
-        }
-        self.steps += 1;
     }
 
     fn record(&mut self, training: [f64; 2], validation: [f64; 2]) {

@@ -1,8 +1,8 @@
 //! The head on the frozen ResNet18: kernel ridge regression on one-hot classes.
 
-use faer::linalg::solvers::Solve;
-use faer::{Mat, Side};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::Cholesky;
 
 use crate::VisionError;
 use crate::array::select;
@@ -47,12 +47,13 @@ impl Ridge {
         let count = rows.len();
         let prior = |class| (0..count).map(|row| is(row, class)).sum::<f64>() / count as f64;
         let priors: Vec<f64> = (0..classes).map(prior).collect();
-        let system = Mat::from_fn(count, count, |row, column| {
-            f64::from(kernel[rows[column]][rows[row]]) + penalty * f64::from(row == column)
+        let system = Array2::from_shape_fn((count, count), |(row, column)| {
+            f64::from(kernel[rows[row]][rows[column]]) + penalty * f64::from(row == column)
         });
-        let targets = Mat::from_fn(count, classes, |row, class| is(row, class) - priors[class]);
-        let solved = system.llt(Side::Lower).map_err(|_| VisionError::NotFinite)?.solve(&targets);
-        let weights = (0..classes).map(|class| solved.col_as_slice(class).to_vec()).collect();
+        let targets =
+            Array2::from_shape_fn((count, classes), |(row, class)| is(row, class) - priors[class]);
+        let solved = Cholesky::of(system).ok_or(VisionError::NotFinite)?.solve(targets);
+        let weights = (0..classes).map(|class| solved.column(class).to_vec()).collect();
         Ok(Ridge { priors, weights })
     }
 

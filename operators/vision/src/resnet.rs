@@ -1,16 +1,12 @@
 //! A frozen ResNet18 (He et al. 2016), with the tensor names of timm and torchvision.
 
-use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
-use burn::tensor::module::{conv2d, max_pool2d};
-use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use rayon::prelude::*;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
+use soilflow_networks::{Tensor, Window};
 use soilflow_records::Digest;
 
 use crate::VisionError;
-use crate::array::{pooled, stored, tensor};
 use crate::picture::Picture;
 
 /// Feature maps after each stage.
@@ -19,7 +15,7 @@ const WIDTHS: [usize; 4] = [64, 128, 256, 512];
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 const BATCH_NORM_EPSILON: f32 = 1e-5;
-/// burn rearranges the weights in every call, so images go through a few at a time.
+/// The last maps are too small to keep a matrix product busy, so images go a few at a time.
 pub(crate) const BATCH: usize = 8;
 /// The lengths of the parts of a photo's description: colour, the stem, and each stage.
 pub(crate) const PARTS: [usize; 6] = [6, 64, 64, 128, 256, 512];
@@ -27,11 +23,28 @@ pub(crate) const PARTS: [usize; 6] = [6, 64, 64, 128, 256, 512];
 /// A convolution with its batch normalisation folded in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Convolution {
-    #[serde(with = "stored")]
-    weight: Tensor<4>,
-    #[serde(with = "stored")]
-    bias: Tensor<1>,
+    weight: Parameter,
+    bias: Parameter,
     stride: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "(Vec<usize>, Vec<f32>)")]
+struct Parameter {
+    shape: Vec<usize>,
+    values: Vec<f32>,
+}
+
+impl TryFrom<(Vec<usize>, Vec<f32>)> for Parameter {
+    type Error = &'static str;
+
+    fn try_from((shape, values): (Vec<usize>, Vec<f32>)) -> Result<Parameter, Self::Error> {
+        let count = shape.iter().try_fold(1usize, |count, side| count.checked_mul(*side));
+        match count == Some(values.len()) {
+            true => Ok(Parameter { shape, values }),
+            false => Err("a tensor's values do not fill its shape"),
+        }
+    }
 }
 
 impl Convolution {
@@ -53,13 +66,14 @@ impl Convolution {
         if !weight.iter().chain(&bias).all(|value| value.is_finite()) {
             return Err(VisionError::Weights(format!("{name} has values that are not finite")));
         }
-        Ok(Convolution { weight: tensor(weight, shape), bias: tensor(bias, [shape[0]]), stride })
+        let weight = Parameter { shape: shape.to_vec(), values: weight };
+        Ok(Convolution { weight, bias: Parameter { shape: vec![shape[0]], values: bias }, stride })
     }
 
-    fn apply(&self, maps: Tensor<4>) -> Tensor<4> {
-        let padding = self.weight.dims()[2] / 2;
-        let options = ConvOptions::new([self.stride; 2], [padding; 2], [1, 1], 1);
-        conv2d(maps, self.weight.clone(), Some(self.bias.clone()), options)
+    fn apply<'a>(&'a self, maps: &Tensor<'a>) -> Tensor<'a> {
+        let window = Window::centred(self.weight.shape[2], self.stride);
+        let convolved = maps.convolve(&Tensor::constant(&self.weight.values), window);
+        convolved.plus(&Tensor::constant(&self.bias.values))
     }
 }
 
@@ -95,11 +109,11 @@ impl Block {
         })
     }
 
-    fn apply(&self, maps: Tensor<4>) -> Tensor<4> {
-        let residual = self.second.apply(relu(self.first.apply(maps.clone())));
+    fn apply<'a>(&'a self, maps: Tensor<'a>) -> Tensor<'a> {
+        let residual = self.second.apply(&self.first.apply(&maps).relu());
         match &self.shortcut {
-            Some(shortcut) => relu(residual + shortcut.apply(maps)),
-            None => relu(residual + maps),
+            Some(shortcut) => residual.plus(&shortcut.apply(&maps)).relu(),
+            None => residual.plus(&maps).relu(),
         }
     }
 }
@@ -155,8 +169,8 @@ impl ResNet {
                 let infrared = plane(2).zip(plane(3)).map(|(edge, nir)| 0.5 * (edge + nir));
                 input.extend(plane(0).chain(plane(1)).chain(infrared));
             }
-            let stem = self.stem(tensor(input, [patches.len(), 3, pixels, pixels]));
-            pooled(self.blocks.iter().fold(stem, |maps, block| block.apply(maps)))
+            let stem = self.stem(&input, pixels);
+            self.blocks.iter().fold(stem, |maps, block| block.apply(maps)).mean_pool().by_image()
         };
         patches.par_chunks(BATCH).flat_map_iter(embed).collect()
     }
@@ -167,11 +181,11 @@ impl ResNet {
         let side = pictures.first().map_or(0, |picture| picture.side);
         let input = (pictures.iter())
             .flat_map(|picture| (0..3).flat_map(|at| standardised(picture.plane(at), at)));
-        let mut maps = self.stem(tensor(input.collect(), [pictures.len(), 3, side, side]));
-        let mut depths = vec![pooled(maps.clone())];
+        let mut maps = self.stem(&Vec::from_iter(input), side);
+        let mut depths = vec![maps.mean_pool().by_image()];
         for stage in self.blocks.chunks(2) {
             maps = stage.iter().fold(maps, |maps, block| block.apply(maps));
-            depths.push(pooled(maps.clone()));
+            depths.push(maps.mean_pool().by_image());
         }
         let describe = |(at, picture): (usize, &Picture)| {
             let means = depths.iter().flat_map(|depth| &depth[at]).copied();
@@ -180,9 +194,8 @@ impl ResNet {
         pictures.iter().enumerate().map(describe).collect()
     }
 
-    fn stem(&self, images: Tensor<4>) -> Tensor<4> {
-        let pool = MaxPoolOptions::new([3, 3]).with_stride([2, 2]).with_padding([1, 1]);
-        relu(max_pool2d(self.stem.apply(images), pool))
+    fn stem(&self, images: &[f32], side: usize) -> Tensor<'_> {
+        self.stem.apply(&Tensor::of_images(images, 3, side)).max_pool(Window::centred(3, 2)).relu()
     }
 }
 

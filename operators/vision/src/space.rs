@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::squared_distance;
 
 use crate::array::{mean, moments};
 
 /// Added to each value's deviation, as a share of its part's mean deviation, so that a map which
 /// hardly ever responds is not magnified.
 const DEVIATION_FLOOR: f32 = 0.05;
-const LANES: usize = 16;
 
 /// Every part of a description weighs the same, whatever its length, and two training photos are
 /// about 1 apart.
@@ -45,20 +45,11 @@ impl Space {
     }
 
     fn around(&self, point: &[f32]) -> Vec<f32> {
-        let distance = |other: &Vec<f32>| {
-            let mut sums = [0.0; LANES];
-            for (a, b) in point.as_chunks::<LANES>().0.iter().zip(other.as_chunks::<LANES>().0) {
-                sums = std::array::from_fn(|at| sums[at] + (a[at] - b[at]) * (a[at] - b[at]));
-            }
-            sums.iter().sum()
-        };
-        self.points.iter().map(distance).collect()
+        // Stored points may end in zeros that are no part of them.
+        self.points.iter().map(|other| squared_distance(point, &other[..point.len()])).collect()
     }
 }
 
-/// Padded with zeros to whole lanes, which lets the compiler use vector instructions.
 fn place(description: &[f32], scales: &[f32]) -> Vec<f32> {
-    let mut point: Vec<f32> = description.iter().zip(scales).map(|(a, b)| a * b).collect();
-    point.resize(point.len().next_multiple_of(LANES), 0.0);
-    point
+    description.iter().zip(scales).map(|(a, b)| a * b).collect()
 }

@@ -27,7 +27,7 @@ const EPOCHS: usize = 60;
 pub(crate) const MOST_COMPARED: usize = 4000;
 /// The head has no epochs. Its slow part is the ResNet, which is saved after this many photos.
 const PHOTOS_PER_CHECKPOINT: usize = 256;
-const CHECKPOINT: Format = Format { signature: "soilflow photo checkpoint", version: 1 };
+const CHECKPOINT: Format = Format { signature: "soilflow photo checkpoint", version: 2 };
 
 /// How to train, and whom to tell.
 pub struct Trainer<'a> {

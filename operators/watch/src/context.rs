@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use soilflow_records::{Limit, NodeId, Real, Time, real};
+use soilflow_records::{Limit, NodeId, Time, real};
 use soilflow_settings::{NodeRule, Trigger};
-use soilflow_tables::{Alert, ESTIMATED, Forecast, LimitRow, MEASURED};
+use soilflow_tables::{Alert, ESTIMATED, LimitRow, MEASURED, ROOT_ZONE};
 
-use crate::drydown::Outlook;
 use crate::episode::Episode;
 use crate::{Site, Soil};
 
@@ -71,6 +70,14 @@ impl Context<'_> {
             high: fired.interval.map(|(_, high)| high),
             severity: rule.severity.to_string().into(),
             alert_id: String::new(),
+            method: None,
+            depth_from_cm: None,
+            samples: None,
+            area_low_ha: None,
+            area_high_ha: None,
+            advice: None,
+            resolution: None,
+            cleared_at: resolved_at,
         };
         Some(alert.named())
     }
@@ -86,27 +93,7 @@ impl Context<'_> {
             direction: Alert::direction(limit.unwrap_or(Limit::Below(real(0.0)))),
             threshold: limit.map(Limit::value),
             note: None,
-        }
-    }
-
-    pub(crate) fn forecast(
-        &self,
-        rule: &NodeRule,
-        site: &Site,
-        threshold: Real,
-        outlook: Outlook,
-    ) -> Forecast {
-        Forecast {
-            rule: rule.name.clone(),
-            node_id: Some(self.node_id.clone()),
-            depth_cm: site.depth_cm,
-            field_id: site.field_id.clone(),
-            time: outlook.time,
-            moisture: outlook.moisture,
-            threshold,
-            hours: real(outlook.hours),
-            hours_low: real(outlook.hours_low),
-            hours_high: real(outlook.hours_high),
+            root_depth_cm: None,
         }
     }
 }
@@ -114,7 +101,7 @@ impl Context<'_> {
 fn property(rule: &NodeRule) -> &str {
     match &rule.trigger {
         Trigger::Level(level) => &level.property,
-        Trigger::RootZone(_) => "root_zone_moisture",
+        Trigger::RootZone(_) => ROOT_ZONE,
         Trigger::Silent(_) => "silent",
         Trigger::Stuck(_) => "stuck",
     }

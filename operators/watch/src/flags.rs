@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 macro_rules! flags {
     ($($(#[$doc:meta])* $flag:ident = $name:literal,)*) => {
-        /// One finding about a reading.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Flag { $($(#[$doc])* $flag,)* }
+        soilflow_records::record! {
+            /// One finding about a reading.
+            #[derive(Copy)]
+            pub enum Flag { $($(#[$doc])* $flag,)* }
+        }
 
         const NAMES: &[(Flag, &str)] = &[$((Flag::$flag, $name),)*];
     };
@@ -23,7 +25,7 @@ flags! {
     Unvalidated = "unvalidated",
     /// A model gave a number that is not finite.
     NotFinite = "not_finite",
-    /// The temperature is none that soil has, and was not used.
+    /// The temperature is none that soil has, so frost cannot be ruled out.
     BadTemperature = "bad_temperature",
     /// The node's orientation is not known yet, so the chirp gives no permittivity.
     Unsettled = "unsettled",
@@ -39,6 +41,12 @@ flags! {
     AfterSpike = "after_spike",
     /// A probe has stayed level for 12 hours since a drop, or since a rise in wet soil.
     Plateau = "plateau",
+    /// Its time has not come yet: it was taken in while the machine's clock was ahead.
+    Future = "future",
+    /// The bulk EC is none that soil has.
+    BadEc = "bad_ec",
+    /// The tension is none that soil has.
+    BadTension = "bad_tension",
 }
 
 soilflow_records::record! {
@@ -58,9 +66,11 @@ impl Flags {
         self.0 & 1 << flag as u16 != 0
     }
 
-    /// Whether the sensors measured something other than ordinary soil.
+    /// Whether the sensors may have measured something other than ordinary soil at that time.
     pub fn spoil_reading(self) -> bool {
-        [Flag::Frozen, Flag::OutOfRange, Flag::OutOfSoil].into_iter().any(|flag| self.has(flag))
+        [Flag::Frozen, Flag::OutOfRange, Flag::OutOfSoil, Flag::BadTemperature, Flag::Future]
+            .into_iter()
+            .any(|flag| self.has(flag))
     }
 
     /// The findings' names, with commas between. Only two or more need an allocation.

@@ -1,10 +1,11 @@
-//! Quality checks, alert episodes and forecasts, in measurement time: for a node's readings, and for fields.
+//! Quality checks and alert episodes over a node's readings, in measurement time.
 
 mod context;
-mod drydown;
 mod episode;
-mod field;
 mod flags;
+mod health;
+mod idle;
+mod property;
 mod reading;
 mod root_zone;
 mod sensor;
@@ -14,12 +15,11 @@ mod soil;
 mod watch;
 
 pub use context::Context;
-pub use drydown::OPEN_ENDED_HOURS;
-pub use field::{LabEpisode, ONE_ROUND, chance_of_crossing, lab_episodes, limit_for};
 pub use flags::{Flag, Flags};
+pub use idle::why_idle;
 pub use reading::{Observed, Reading, Site, Value, Verdict, set_name};
-pub use sensor::is_freezing;
-pub use soil::{Soil, texture_class};
+pub use sensor::may_be_frozen;
+pub use soil::{Soil, texture_class, water_held};
 pub use watch::Watch;
 
 use std::time::Duration;

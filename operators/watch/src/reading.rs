@@ -17,6 +17,7 @@ record! {
     }
 
     /// One property's value at one time.
+    #[serde(into = "StoredValue")]
     pub struct Value {
         /// The property.
         pub property: Arc<str>,
@@ -28,6 +29,15 @@ record! {
         pub interval: Option<(Real, Real)>,
         /// How it was obtained.
         pub method: Option<Arc<str>>,
+    }
+}
+
+/// Every node-day stores several values, so they go without their fields' names. Either form is read.
+type StoredValue = (Arc<str>, Time, Real, Option<(Real, Real)>, Option<Arc<str>>);
+
+impl From<Value> for StoredValue {
+    fn from(Value { property, time, value, interval, method }: Value) -> StoredValue {
+        (property, time, value, interval, method)
     }
 }
 
@@ -76,7 +86,7 @@ pub struct Reading<'a> {
     /// When.
     pub time: Time,
     /// Names the node's installation: it changes when the node is moved.
-    pub stay: Digest,
+    pub installation: Digest,
     /// The field that the node lies in.
     pub field_id: Option<&'a str>,
     /// Below the surface.
@@ -85,15 +95,21 @@ pub struct Reading<'a> {
     pub flags: Flags,
     /// Soil temperature, if the reading has one.
     pub temperature_c: Option<Real>,
+    /// Soil water tension, if it has one.
+    pub tension_kpa: Option<Real>,
+    /// Bulk conductivity in dS/m, if it has one.
+    pub bulk_ec: Option<Real>,
+    /// Whether it is a probe's. Any other is meant to give a moisture.
+    pub is_probe: bool,
     /// Moisture, if the reading gives one.
     pub moisture: Option<Observed<'a>>,
     /// The validated estimates of other properties.
     pub others: &'a [Observed<'a>],
     /// Names the uplink that carried it, as it does a repeat of that uplink.
     pub frame: Option<Digest>,
-    /// The end of the node's stay, if one is set.
+    /// The end of the installation, if one is set.
     pub until: Option<Time>,
-    /// Whether it comes after the node's last listed stay.
+    /// Whether it comes after a listed installation has ended, and before any next one.
     pub is_retired: bool,
 }
 

@@ -4,7 +4,6 @@ use soilflow_records::{Limit, Real, Time, real, record};
 use soilflow_settings::{NodeRule, RootZone};
 use soilflow_tables::LimitRow;
 
-use crate::drydown::{Drydown, Outlook};
 use crate::episode::{Episode, Episodes, Seen, Side};
 use crate::sensor::Sensor;
 use crate::soil::Allowance;
@@ -17,15 +16,21 @@ record! {
         /// The time of a row that some current depth has yet to join.
         pub pending: Option<Time>,
         layers: Vec<Layer>,
-        drydown: Option<Drydown>,
     }
 
-    /// A depth that has had a part in the mean.
+    /// A depth that has had a part in the mean. It is stored without its fields' names.
+    #[serde(into = "(Real, Real, bool)")]
     struct Layer {
         depth_cm: Real,
         /// How much wetter than the mean it was, when it was last current.
         excess: Real,
         is_current: bool,
+    }
+}
+
+impl From<Layer> for (Real, Real, bool) {
+    fn from(Layer { depth_cm, excess, is_current }: Layer) -> Self {
+        (depth_cm, excess, is_current)
     }
 }
 
@@ -39,12 +44,13 @@ pub(crate) struct Profile<'a> {
 }
 
 impl Profile<'_> {
-    /// The sensors in the root zone, each with its depth.
+    /// The moisture sensors in the root zone, each with its depth.
     pub fn members(&self) -> impl Iterator<Item = (Real, &Sensor)> {
         self.sensors.iter().filter_map(|sensor| {
             let depth = sensor.site.depth_cm?;
             let is_within = (0.0..=self.allowance.root_depth_cm).contains(&depth.0);
-            (is_within && self.rule.scope.covers_depth(Some(depth))).then_some((depth, sensor))
+            let counts = self.rule.scope.covers_depth(Some(depth)) && sensor.reports("moisture");
+            (is_within && counts).then_some((depth, sensor))
         })
     }
 
@@ -83,8 +89,15 @@ impl Profile<'_> {
         Seen { time, value, interval: is_estimate.then_some((low, high)) }
     }
 
+    /// The mean when a member last gave a trusted moisture.
+    pub fn newest(&self) -> Option<Seen> {
+        let times = self.members().filter_map(|(_, sensor)| Some(sensor.value("moisture")?.time));
+        times.max().map(|time| self.mean(time))
+    }
+
     /// Completes the row of the rule's limit.
     pub fn describe(&self, row: LimitRow, source: String, now: Time) -> LimitRow {
+        let row = LimitRow { root_depth_cm: Some(real(self.allowance.root_depth_cm)), ..row };
         let depths = |is_current: bool| {
             let named = self.members().filter(|(_, sensor)| {
                 is_current == sensor.value("moisture").is_some_and(|v| now <= v.time + CURRENT)
@@ -118,7 +131,7 @@ fn rounded(moisture: f64) -> Real {
 impl Zone {
     pub fn new(rule: &NodeRule) -> Zone {
         let (episodes, layers) = (Episodes::default(), Vec::new());
-        Zone { rule: rule.name.clone(), episodes, pending: None, layers, drydown: None }
+        Zone { rule: rule.name.clone(), episodes, pending: None, layers }
     }
 
     /// Advances the rule by the profile at a time. Returns the alert that this resolves, if any.
@@ -130,7 +143,6 @@ impl Zone {
         let seen = profile.mean(time);
         let bridged = self.bridge(profile, time);
         let (driest, wettest) = (seen.value.min(bridged), seen.value.max(bridged));
-        Drydown::record(&mut self.drydown, time, wettest);
         let Allowance { limit, clear_at, .. } = profile.allowance;
         let side = if wettest < limit {
             Side::Past { limit: Limit::Below(limit), since: time, hold: profile.settings.hold }
@@ -163,23 +175,11 @@ impl Zone {
                 index
             });
             let layer = &mut self.layers[index];
-            if layer.is_current != is_current(moisture) {
-                // A mean over other depths is another series.
-                self.drydown = None;
-                layer.is_current = !layer.is_current;
-            }
+            layer.is_current = is_current(moisture);
             if layer.is_current {
                 layer.excess = rounded((moisture.value - mean).0);
             }
         }
         mean
-    }
-
-    pub fn forget(&mut self, now: Time) {
-        Drydown::forget(&mut self.drydown, now);
-    }
-
-    pub fn outlook(&self, limit: Real, now: Time) -> Option<Outlook> {
-        self.drydown.as_ref().filter(|_| !self.episodes.has(&self.rule))?.curve(now)?.outlook(limit)
     }
 }

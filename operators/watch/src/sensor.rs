@@ -1,22 +1,22 @@
 //! One depth of one node: its checks, its newest values and its episodes.
 
-use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use soilflow_records::{Digest, Limit, Real, Time, record};
+use soilflow_records::{
+    BULK_EC_DS_M, Digest, Fault, Limit, Real, SOIL_TEMPERATURE_C, TENSION_KPA, Time, record,
+};
 use soilflow_settings::{NodeRule, Trigger};
-use soilflow_tables::{Alert, Forecast, LimitRow};
+use soilflow_tables::{Alert, LimitRow};
 
-use crate::drydown::Drydown;
 use crate::episode::{Episodes, Seen, Side};
+use crate::health::Health;
+use crate::property::Property;
 use crate::shape::Shape;
 use crate::{CURRENT, Context, Flag, Flags, Observed, Reading, Site, Value, hours};
 
 /// The ISMN's plausible range (Dorigo et al. 2013).
 const PLAUSIBLE_MOISTURE: RangeInclusive<f64> = 0.0..=0.60;
-/// Outside this lie sensors' error codes, such as −127 and 85 from a DS18B20.
-const PLAUSIBLE_TEMPERATURE_C: RangeInclusive<f64> = -60.0..=80.0;
 /// How long a temperature stands for readings that come without one.
 const TEMPERATURE_HOLDS: Duration = Duration::from_hours(24);
 /// How many uplinks a repeat may lag behind.
@@ -24,9 +24,13 @@ const FRAMES: usize = 3;
 /// Later than this, the same frame is from a device that has restarted its counter.
 const REPEATS_WITHIN: Duration = Duration::from_hours(3);
 
-/// Whether a soil temperature is a real one, and at or under 0 °C.
-pub fn is_freezing(celsius: Real) -> bool {
-    PLAUSIBLE_TEMPERATURE_C.contains(&celsius.0) && celsius.0 <= 0.0
+fn is_soil_temperature(celsius: Real) -> bool {
+    SOIL_TEMPERATURE_C.contains(&celsius.0)
+}
+
+/// Whether a temperature is at or under 0 °C, or impossible, as −1.2 is when read without its sign.
+pub fn may_be_frozen(celsius: Real) -> bool {
+    celsius.0 <= 0.0 || !is_soil_temperature(celsius)
 }
 
 record! {
@@ -37,21 +41,15 @@ record! {
         /// Its newest trusted values, by property.
         pub latest: Vec<Value>,
         pub episodes: Episodes,
+        /// For each property that it has reported, in order.
+        #[serde(default)]
+        pub properties: Vec<(Property, Health)>,
         /// Its newest moisture, trusted or not.
         raw: Option<(Time, Real)>,
         temperature: Option<(Time, Real)>,
         frames: Vec<(Time, Digest)>,
         shape: Option<Shape>,
-        /// Kept only where a rule has a use for it.
-        drydown: Option<Drydown>,
     }
-}
-
-/// The limit of a rule against dry soil.
-fn dry_limit(rule: &NodeRule) -> Option<Real> {
-    let Trigger::Level(level) = &rule.trigger else { return None };
-    (matches!(level.limit, Limit::Below(_)) && level.property == "moisture")
-        .then_some(level.limit.value())
 }
 
 impl Sensor {
@@ -61,11 +59,11 @@ impl Sensor {
             heard: reading.time,
             latest: Vec::new(),
             episodes: Episodes::default(),
+            properties: Vec::new(),
             raw: None,
             temperature: None,
             frames: Vec::new(),
             shape: None,
-            drydown: None,
         }
     }
 
@@ -78,7 +76,6 @@ impl Sensor {
         self.frames.retain(|(first, _)| now <= *first + REPEATS_WITHIN);
         self.temperature.take_if(|(time, _)| *time + TEMPERATURE_HOLDS < now);
         self.shape.take_if(|shape| shape.time() + CURRENT < now);
-        Drydown::forget(&mut self.drydown, now);
     }
 
     /// Notes a reading, and returns all findings about it.
@@ -92,15 +89,21 @@ impl Sensor {
             self.frames.insert(0, (time, frame));
         }
         match reading.temperature_c {
-            Some(celsius) if PLAUSIBLE_TEMPERATURE_C.contains(&celsius.0) => {
+            Some(celsius) if is_soil_temperature(celsius) => {
                 self.temperature = Some((time, celsius));
             }
             Some(_) => flags.set(Flag::BadTemperature),
             None => {}
         }
         self.temperature.take_if(|(taken, _)| *taken + TEMPERATURE_HOLDS < time);
-        if self.temperature.is_some_and(|(_, celsius)| is_freezing(celsius)) {
+        if self.temperature.is_some_and(|(_, celsius)| may_be_frozen(celsius)) {
             flags.set(Flag::Frozen);
+        }
+        if reading.bulk_ec.is_some_and(|ec| !BULK_EC_DS_M.contains(&ec.0)) {
+            flags.set(Flag::BadEc);
+        }
+        if reading.tension_kpa.is_some_and(|tension| !TENSION_KPA.contains(&tension.0)) {
+            flags.set(Flag::BadTension);
         }
         let Some(Observed { value, interval, .. }) = reading.moisture else { return flags };
         let is_probe = interval.is_none();
@@ -144,16 +147,81 @@ impl Sensor {
         }
     }
 
+    /// Takes the newest reading's values, and says whether they show the sensor to work: whether
+    /// it has given what it is there for.
+    pub fn take(
+        &mut self,
+        reading: &Reading,
+        flags: Flags,
+        context: &Context,
+        resolved: &mut Vec<Alert>,
+    ) -> bool {
+        let mut works = false;
+        for property in Property::ALL {
+            let value = property.value_in(reading);
+            if value.is_none() && (reading.is_probe || property != Property::Moisture) {
+                continue;
+            }
+            let trusted = value.filter(|_| property.is_trusted(flags));
+            if let Some(value) = &trusted {
+                self.accept(value, context, resolved);
+            }
+            let found = self.properties.binary_search_by_key(&property, |(known, _)| *known);
+            let index = found.unwrap_or_else(|index| {
+                self.properties.insert(index, (property, Health::default()));
+                index
+            });
+            let health = &mut self.properties[index].1;
+            match health.judge(property, reading.time, flags, trusted.is_some()) {
+                true if index == 0 => works = true,
+                true => health.work(reading.time),
+                false => {}
+            }
+        }
+        if !flags.spoil_reading() {
+            reading.others.iter().for_each(|estimate| self.accept(estimate, context, resolved));
+        }
+        works
+    }
+
+    /// That of the property that it is there for.
+    pub fn health(&self) -> Option<&Health> {
+        self.properties.first().map(|(_, health)| health)
+    }
+
+    pub fn reports(&self, property: &str) -> bool {
+        self.properties.iter().any(|(own, _)| own.name() == property)
+            || self.value(property).is_some()
+    }
+
+    /// Its first failure, and from when that holds. `all` are the node's sensors.
+    pub fn fault(
+        &self,
+        all: &[Sensor],
+        node_worked: Time,
+        context: &Context,
+    ) -> Option<(Fault, Time)> {
+        self.properties.iter().enumerate().find_map(|(index, (property, health))| {
+            let watches = |rule: &NodeRule| match &rule.trigger {
+                Trigger::Level(level) if level.property == property.name() => true,
+                _ => index == 0,
+            };
+            // One with no depth may only have been given a depth since.
+            let is_replaced = self.site.depth_cm.is_none()
+                && all.iter().filter(|sensor| sensor.reports(property.name())).count() > 1;
+            let is_watched = !is_replaced && context.rules_at(&self.site).any(watches);
+            health.fault(*property, &self.site, is_watched, node_worked, context)
+        })
+    }
+
     /// Takes a trusted value of the newest reading.
-    pub fn accept(&mut self, value: &Observed, context: &Context, resolved: &mut Vec<Alert>) {
+    fn accept(&mut self, value: &Observed, context: &Context, resolved: &mut Vec<Alert>) {
         let seen = Seen { time: self.heard, value: value.value, interval: value.interval };
-        let mut is_forecast = false;
         for rule in context.rules {
             let Trigger::Level(level) = &rule.trigger else { continue };
             if *level.property != *value.property {
                 continue;
             }
-            is_forecast |= dry_limit(rule).is_some();
             let side = if level.is_crossed_by(seen.value) {
                 Side::Past { limit: level.limit, since: seen.time, hold: level.hold }
             } else if level.is_cleared_by(seen.value) {
@@ -162,9 +230,6 @@ impl Sensor {
                 Side::Between
             };
             self.advance(rule, side, seen, context, resolved);
-        }
-        if is_forecast {
-            Drydown::record(&mut self.drydown, seen.time, seen.value);
         }
         // Names are short, and their first bytes tell most apart without a call to compare them.
         let is_same = |kept: &&mut Value| {
@@ -206,22 +271,13 @@ impl Sensor {
     pub fn limits(&self, context: &Context) -> impl Iterator<Item = LimitRow> {
         context.rules_at(&self.site).filter_map(|rule| {
             let limit = match &rule.trigger {
-                Trigger::Level(level) => (level.property == "moisture"
-                    || self.value(&level.property).is_some())
-                .then_some(level.limit)?,
-                Trigger::Stuck(span) => Limit::Above(hours(*span)),
+                Trigger::Level(level) => self.reports(&level.property).then_some(level.limit)?,
+                Trigger::Stuck(span) => {
+                    self.reports("moisture").then(|| Limit::Above(hours(*span)))?
+                }
                 Trigger::RootZone(_) | Trigger::Silent(_) => return None,
             };
             Some(context.limit(rule, &self.site, Some(limit)))
-        })
-    }
-
-    pub fn forecasts(&self, context: &Context, now: Time) -> impl Iterator<Item = Forecast> {
-        let curve = LazyCell::new(move || self.drydown.as_ref()?.curve(now));
-        context.rules_at(&self.site).filter_map(move |rule| {
-            let limit = dry_limit(rule).filter(|_| !self.episodes.has(&rule.name))?;
-            let outlook = curve.as_ref()?.outlook(limit)?;
-            Some(context.forecast(rule, &self.site, limit, outlook))
         })
     }
 }

@@ -43,7 +43,7 @@ pub fn texture_class(sand: f64, clay: f64) -> Option<Texture> {
 }
 
 /// Field capacity and wilting point in m³/m³: the middles of the ranges in FAO-56's table 19.
-fn water_held(texture: Texture) -> (f64, f64) {
+pub fn water_held(texture: Texture) -> (f64, f64) {
     match texture {
         Texture::Sand => (0.12, 0.045),
         Texture::LoamySand => (0.15, 0.065),

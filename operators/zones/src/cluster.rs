@@ -3,9 +3,10 @@
 use rand::distr::weighted::WeightedIndex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use soilflow_numeric::add_scaled;
 use soilflow_records::Clustering;
 
-use crate::linear::{add, squared_distance};
+use crate::linear::squared_distance;
 use crate::mixture::Mixture;
 use crate::statistics::mean;
 
@@ -90,7 +91,7 @@ fn settle(points: &[Vec<f64>], mut centres: Vec<Vec<f64>>, weigh: fn(&mut [f64])
             weigh(&mut weights);
             for ((total, sum), &weight) in sums.iter_mut().zip(&weights).filter(|s| *s.1 > 0.0) {
                 *total += weight;
-                add(sum, weight, point);
+                add_scaled(sum, weight, point);
             }
         }
         let mut moved = 0.0;

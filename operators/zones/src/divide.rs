@@ -1,7 +1,7 @@
 //! From a field's features to its numbered zones.
 
 use rayon::prelude::*;
-use soilflow_records::{Clustering, Fusion, Grid, Source, ZoneRecipe};
+use soilflow_records::{Clustering, Fusion, Grid, ZoneRecipe, ZoneSource};
 
 use crate::fusion::{Fused, SAMPLE_CELLS};
 use crate::pattern::has_pattern;
@@ -52,20 +52,20 @@ pub struct Division {
     /// The zone of each cell inside the field, from 1. A cell that no layer speaks for has 0.
     pub labels: Vec<u8>,
     /// The sources that it rests on.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ZoneSource>,
     /// What a user should know of it.
     pub notes: Vec<String>,
 }
 
-type Weighted<'a> = (Source, &'a Features, f64);
+type Weighted<'a> = (ZoneSource, &'a Features, f64);
 
 /// Divides a field.
 pub fn divide(grid: &Grid, sources: &Sources, recipe: &ZoneRecipe) -> Result<Division, ZoneError> {
-    let is_allowed = |source: &Source| recipe.weights.get(source).is_none_or(|w| w.0 > 0.0);
+    let is_allowed = |source: &ZoneSource| recipe.weights.get(source).is_none_or(|w| w.0 > 0.0);
     let allowed = sources.iter().filter(|(source, _)| is_allowed(source));
     let mut notes: Vec<String> = allowed.clone().flat_map(|(_, f)| f.notes.clone()).collect();
     let weight =
-        |source: &Source| recipe.weights.get(source).map_or(default_weight(*source), |w| w.0);
+        |source: &ZoneSource| recipe.weights.get(source).map_or(default_weight(*source), |w| w.0);
     let offered: Vec<Weighted> = (allowed.filter(|(_, features)| !features.columns.is_empty()))
         .map(|(source, features)| (*source, features, weight(source)))
         .collect();

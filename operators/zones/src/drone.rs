@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use soilflow_numeric::{add_scaled, dot, eigenpairs};
 use soilflow_records::Grid;
 
 use crate::Features;
-use crate::linear::{add, centre, dot, eigenpairs, moments};
+use crate::linear::{centre, matrix};
 use crate::raster::{STEPS, around, blur, gather};
 use crate::statistics::mean;
 
@@ -54,10 +55,11 @@ pub fn multispati(
     }
     let lag = |near: &Vec<usize>| {
         let mut sum = vec![0.0; width];
-        near.iter().for_each(|&other| add(&mut sum, 1.0 / near.len() as f64, &rows[other]));
+        near.iter().for_each(|&other| add_scaled(&mut sum, 1.0 / near.len() as f64, &rows[other]));
         sum
     };
-    let mut pairs = eigenpairs(&moments(&rows, &neighbours.iter().map(lag).collect::<Vec<_>>()));
+    let lagged = matrix(&neighbours.iter().map(lag).collect::<Vec<_>>());
+    let mut pairs = eigenpairs(matrix(&rows).t().dot(&lagged).view());
     pairs.truncate(axes);
     rows.iter().map(|row| pairs.iter().map(|(_, axis)| dot(row, axis)).collect()).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use soilflow_records::{Source, Surface};
+use soilflow_records::{Surface, ZoneSource};
 
 use crate::statistics::mean;
 
@@ -37,7 +37,7 @@ pub struct Features {
 }
 
 /// A field's features.
-pub type Sources = BTreeMap<Source, Features>;
+pub type Sources = BTreeMap<ZoneSource, Features>;
 
 impl Features {
     /// Adds a column, unless it has no value.

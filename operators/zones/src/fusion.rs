@@ -1,10 +1,13 @@
 //! From the sources' features to one short vector for each cell.
 
 use rayon::prelude::*;
-use soilflow_records::{Fusion, Grid, Source};
+use smartcore::linalg::basic::matrix::DenseMatrix;
+use smartcore::linear::ridge_regression::{RidgeRegression, RidgeRegressionParameters};
+use soilflow_numeric::{dot, principal_axes};
+use soilflow_records::{Fusion, Grid, ZoneSource};
 
 use crate::Features;
-use crate::linear::{add, centre, dot, eigenpairs, moments};
+use crate::linear::{centre, matrix};
 use crate::pattern::centred;
 use crate::raster::{blur, scatter};
 use crate::roles::Role;
@@ -28,7 +31,7 @@ impl Fused {
     pub fn new(
         grid: &Grid,
         cells: &[usize],
-        sources: &[(Source, &Features, f64)],
+        sources: &[(ZoneSource, &Features, f64)],
         fusion: Fusion,
         smoothing_m: f64,
     ) -> Fused {
@@ -52,9 +55,8 @@ impl Fused {
             columns = sums;
         }
         let sample = spread_sample(cells.len(), SAMPLE_CELLS);
-        let mut rows: Vec<Vec<f64>> = sample.iter().map(|&at| row(&columns, at)).collect();
-        centre(&mut rows);
-        let pairs = eigenpairs(&moments(&rows, &rows));
+        let rows: Vec<Vec<f64>> = sample.iter().map(|&at| row(&columns, at)).collect();
+        let (_, pairs) = principal_axes(matrix(&rows));
         let mut wanted = KEPT_VARIANCE * pairs.iter().map(|pair| pair.0).sum::<f64>();
         let kept = pairs.into_iter().take_while(|pair| {
             wanted -= pair.0;
@@ -78,14 +80,14 @@ fn row(columns: &[impl AsRef<[f32]>], at: usize) -> Vec<f64> {
 /// Columns whose variances add up to the square of the weight, however many they are.
 ///
 /// This comes before smoothing, so that a noisy feature ends up counting for less.
-fn normalised(source: Source, features: &Features, weight: f64) -> Vec<Vec<f32>> {
+fn normalised(source: ZoneSource, features: &Features, weight: f64) -> Vec<Vec<f32>> {
     let columns = features.columns.par_iter().map(|column| (Role::of(&column.name), column));
     let mut columns: Vec<(f64, f64, Vec<f32>)> = (columns.filter(|(role, _)| role.share > 0.0))
         .map(|(role, column)| {
             let values = centred(column);
             let spread = mean_and_spread(&values).1.max(role.least_spread);
             // Principal components keep their sizes: the last of them are mostly noise.
-            (if source == Source::Drone { spread * spread } else { role.share }, spread, values)
+            (if source == ZoneSource::Drone { spread * spread } else { role.share }, spread, values)
         })
         .collect();
     let total: f64 = columns.iter().map(|column| column.0).sum();
@@ -112,17 +114,24 @@ fn fill_gaps(columns: &mut [Vec<f32>]) {
         let known: Vec<usize> = (0..values.len()).filter(|&at| !values[at].is_nan()).collect();
         let sample = spread_sample(known.len(), SAMPLE_CELLS).into_iter().map(|at| known[at]);
         let (mut rows, targets): (Vec<_>, Vec<_>) =
-            sample.map(|at| (row(&predictors, at), vec![f64::from(values[at])])).unzip();
+            sample.map(|at| (row(&predictors, at), f64::from(values[at]))).unzip();
         let means = centre(&mut rows);
-        let (pairs, shared) =
-            (eigenpairs(&moments(&rows, &rows)), moments(&rows, &targets).concat());
-        let ridge = RIDGE * pairs.iter().map(|pair| pair.0).sum::<f64>() + 1e-12;
-        let mut slopes = vec![0.0; means.len()];
-        for (variance, axis) in &pairs {
-            add(&mut slopes, dot(axis, &shared) / (variance + ridge), axis);
-        }
+        let slopes = ridge_slopes(rows, targets).unwrap_or_else(|| vec![0.0; means.len()]);
         for (at, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_nan()) {
             *value = (dot(&slopes, &row(&predictors, at)) - dot(&slopes, &means)) as f32;
         }
     });
+}
+
+/// The slopes on centred rows. `None` if there is no row.
+fn ridge_slopes(mut rows: Vec<Vec<f64>>, mut targets: Vec<f64>) -> Option<Vec<f64>> {
+    let width = rows.first()?.len();
+    let alpha = RIDGE * rows.iter().map(|row| dot(row, row)).sum::<f64>() + 1e-12;
+    // smartcore wants more rows than columns, and rows of zeros change no slope.
+    rows.resize(rows.len().max(width + 1), vec![0.0; width]);
+    targets.resize(rows.len(), 0.0);
+    let design = DenseMatrix::new(rows.len(), width, rows.concat(), false).ok()?;
+    let parameters = RidgeRegressionParameters::default().with_alpha(alpha).with_normalize(false);
+    let ridge = RidgeRegression::fit(&design, &targets, parameters).ok()?;
+    Some(ridge.coefficients().iter().copied().collect())
 }

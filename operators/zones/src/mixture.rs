@@ -1,6 +1,8 @@
 //! A Gaussian mixture with full covariances, fitted by expectation and maximisation.
 
-use crate::linear::{add, centre, dot, eigenpairs};
+use soilflow_numeric::{add_scaled, dot, eigenpairs};
+
+use crate::linear::{centre, matrix};
 use crate::statistics::mean;
 
 const MOST_ROUNDS: usize = 100;
@@ -56,15 +58,18 @@ impl Component {
     fn fit(points: &[Vec<f64>], weights: &[f64], floor: f64) -> Component {
         let (width, total) = (points[0].len(), weights.iter().sum::<f64>() + 1e-30);
         let mut centre = vec![0.0; width];
-        points.iter().zip(weights).for_each(|(point, w)| add(&mut centre, w / total, point));
+        points.iter().zip(weights).for_each(|(point, w)| add_scaled(&mut centre, w / total, point));
         let (mut covariance, mut off) = (vec![vec![0.0; width]; width], vec![0.0; width]);
         for (point, weight) in points.iter().zip(weights) {
             off.copy_from_slice(point);
-            add(&mut off, -1.0, &centre);
-            covariance.iter_mut().zip(&off).for_each(|(row, a)| add(row, a * weight / total, &off));
+            add_scaled(&mut off, -1.0, &centre);
+            covariance
+                .iter_mut()
+                .zip(&off)
+                .for_each(|(row, a)| add_scaled(row, a * weight / total, &off));
         }
         let mut component = Component { log_height: total.ln(), axes: Vec::new() };
-        for (variance, mut axis) in eigenpairs(&covariance) {
+        for (variance, mut axis) in eigenpairs(matrix(&covariance).view()) {
             let spread = (variance.max(0.0) + floor).sqrt();
             axis.iter_mut().for_each(|entry| *entry /= spread);
             let place = dot(&axis, &centre);

@@ -1,17 +1,17 @@
 //! How much each source and each of its features counts.
 
-use soilflow_records::Source;
+use soilflow_records::ZoneSource;
 
 /// The weight of a source that the recipe does not name.
 ///
 /// In Soil4Climate's trials ECa with terrain matched the soil best, and imagery alone worst. A
 /// soil map and one flight say less than a season of scenes. Yield is what zones are judged by.
-pub(crate) fn default_weight(source: Source) -> f64 {
+pub(crate) fn default_weight(source: ZoneSource) -> f64 {
     match source {
-        Source::Eca | Source::Elevation => 1.0,
-        Source::Scenes => 0.75,
-        Source::SoilMaps | Source::Drone => 0.5,
-        Source::Yield => 0.0,
+        ZoneSource::Eca | ZoneSource::Elevation => 1.0,
+        ZoneSource::Scenes => 0.75,
+        ZoneSource::SoilMaps | ZoneSource::Drone => 0.5,
+        ZoneSource::Yield => 0.0,
     }
 }
 

@@ -95,18 +95,31 @@ fn letters(name: &str) -> String {
     name.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect()
 }
 
-impl FromStr for Crop {
-    type Err = String;
+impl Crop {
+    /// Every name that the tables know.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        CROPS.iter().flat_map(|(names, ..)| names.split(','))
+    }
 
-    fn from_str(name: &str) -> Result<Crop, String> {
+    /// A crop's name as the tables have it: in lower case and the singular.
+    pub fn known_name(name: &str) -> Option<&'static str> {
         let given = letters(name);
-        let is_named = |known: &str| {
+        let is_named = |known: &&str| {
             let known = letters(known);
             let stem = known.trim_end_matches('y');
             [known.clone(), format!("{known}s"), format!("{known}es"), format!("{stem}ies")]
                 .contains(&given)
         };
-        let found = CROPS.iter().find(|(names, ..)| names.split(',').any(is_named));
+        CROPS.iter().flat_map(|(names, ..)| names.split(',')).find(is_named)
+    }
+}
+
+impl FromStr for Crop {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Crop, String> {
+        let known = Crop::known_name(name);
+        let found = CROPS.iter().find(|(names, ..)| names.split(',').any(|own| Some(own) == known));
         let &(_, depth, depletion) = found.ok_or_else(|| {
             format!("soilflow does not know the crop {name:?}; give the rule root_depth_cm and depletion")
         })?;
@@ -114,6 +127,13 @@ impl FromStr for Crop {
             root_depth_cm: real(depth.into()),
             depletion: real(f64::from(depletion) / 100.0),
         })
+    }
+}
+
+impl Texture {
+    /// The name of each class, from sand to clay.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        TEXTURES.into_iter().map(|(name, _)| name)
     }
 }
 

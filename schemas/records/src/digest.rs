@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The first 128 bits of a BLAKE3 hash. It is written as 32 hexadecimal digits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Aligned to 16 bytes, it would pad every reading that holds one.
+#[repr(C, packed(8))]
 pub struct Digest(u128);
 
 impl Digest {
@@ -30,9 +32,28 @@ impl Digest {
         Digest::of_bytes(&bytes.expect("records have no unsized sequences"))
     }
 
+    /// Its sixteen bytes, in the order of its digits.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+
+    /// The reverse of [`Digest::to_bytes`].
+    #[inline]
+    pub fn from_bytes(bytes: [u8; 16]) -> Digest {
+        Digest(u128::from_be_bytes(bytes))
+    }
+
     /// The first twelve digits, for names that people read.
     pub fn short(self) -> String {
         format!("{:012x}", self.0 >> 80)
+    }
+
+    #[inline]
+    fn with_digits<T>(self, take: impl FnOnce(&str) -> T) -> T {
+        let digit = |half: u8| b"0123456789abcdef"[usize::from(half & 15)];
+        let pairs = self.to_bytes().map(|byte| [digit(byte >> 4), digit(byte)]);
+        take(str::from_utf8(pairs.as_flattened()).expect("digits are ASCII"))
     }
 }
 
@@ -44,10 +65,7 @@ impl From<blake3::Hash> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits: [u8; 32] = std::array::from_fn(|place| {
-            b"0123456789abcdef"[(self.0 >> (124 - 4 * place)) as usize & 15]
-        });
-        f.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        self.with_digits(|digits| f.write_str(digits))
     }
 }
 
@@ -59,7 +77,7 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        self.with_digits(|digits| serializer.serialize_str(digits))
     }
 }
 

@@ -30,12 +30,16 @@ crate::record! {
         Yield,
         /// RGB photos of soil.
         Photos,
+        /// Rows from weather stations, and forecasts.
+        Weather,
+        /// Water that was applied.
+        Irrigation,
     }
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Kind; 11] = [
+    pub const ALL: [Kind; 13] = [
         Kind::Chirps,
         Kind::Vnir,
         Kind::Probes,
@@ -47,6 +51,8 @@ impl Kind {
         Kind::Drone,
         Kind::Yield,
         Kind::Photos,
+        Kind::Weather,
+        Kind::Irrigation,
     ];
 
     /// The kinds that are survey layers.
@@ -67,6 +73,8 @@ impl Kind {
             Kind::Drone => "drone",
             Kind::Yield => "yield",
             Kind::Photos => "photos",
+            Kind::Weather => "weather",
+            Kind::Irrigation => "irrigation",
         }
     }
 }

@@ -4,6 +4,7 @@ mod claim;
 mod crop;
 mod digest;
 mod farm;
+mod fault;
 mod format;
 mod kind;
 mod node;
@@ -15,21 +16,20 @@ mod spectrum;
 mod survey;
 mod time;
 
-pub use claim::{Change, Claim, winner};
+pub use claim::*;
 pub use crop::{Crop, Texture};
 pub use digest::{Digest, Shared};
-pub use farm::{Curve, Field, Installation, LonLat, MoistureCurve, Placement};
+pub use farm::*;
+pub use fault::{Fault, FaultSeverity};
 pub use format::{Format, ReadError};
 pub use kind::Kind;
-pub use node::{
-    Capture, Measurement, NodeId, NodeRecord, Phases, Probe, SampleType, VNIR_WAVELENGTHS_NM, Vnir,
-};
-pub use property::{Estimate, NODE_PROPERTIES, unit_of};
-pub use recipes::{Clustering, Fusion, Network, PhotoRecipe, Source, ZoneRecipe};
+pub use node::*;
+pub use property::*;
+pub use recipes::*;
 pub use rule::{Limit, Rule};
-pub use sample::{Censored, DepthRange, Place, Sample};
-pub use spectrum::{Band, Library, Patch, Target};
-pub use survey::{Grid, Lattice, Rgb, SoilUnit, Surface};
+pub use sample::*;
+pub use spectrum::*;
+pub use survey::*;
 pub use time::{Day, Time};
 
 /// A float with the total order that dataflow records need. Never NaN: missing is `None`.

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{Digest, Real, Time};
+use crate::{Claim, Digest, Kind, Real, Time};
 
 /// The name of a node or probe, as its records spell it.
 pub type NodeId = Arc<str>;
+
+/// A claim about one measurement by a node.
+pub type NodeClaim = Claim<NodeKey, Measurement>;
 
 /// The LEDs of a node's VNIR module, in the order of [`Vnir::volts`].
 pub const VNIR_WAVELENGTHS_NM: [u16; 7] = [460, 620, 1200, 1300, 1450, 1550, 1650];
@@ -21,6 +24,42 @@ crate::record! {
         pub revision: Option<i64>,
         /// What was measured.
         pub measurement: Measurement,
+        /// The LoRaWAN device that sent it.
+        pub device: Option<Box<Device>>,
+    }
+
+    /// What tells one measurement from another.
+    pub struct NodeKey {
+        /// The node.
+        pub node_id: NodeId,
+        /// The time.
+        pub time: Time,
+        /// The sensor.
+        pub sensor: Sensor,
+    }
+
+    /// One of the sensors that can report at one time.
+    #[derive(Copy)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Sensor {
+        /// The antenna array.
+        Radio,
+        /// The VNIR module.
+        Vnir,
+        /// A probe, at a depth in cm.
+        Probe(Option<Real>),
+    }
+
+    /// A LoRaWAN device, as its network server describes it.
+    pub struct Device {
+        /// In upper case.
+        pub eui: String,
+        /// Its name on the server.
+        pub name: String,
+        /// Its application, where the server lets only one device of an application have a name.
+        pub unique_in: Option<String>,
+        /// A mapping chose the record's node.
+        pub is_mapped: bool,
     }
 
     /// What a node measured.
@@ -30,7 +69,7 @@ crate::record! {
         Phases(Phases),
         /// Reflected light.
         Vnir(Vnir),
-        /// Moisture from a commercial probe.
+        /// A row from a commercial probe.
         Probe(Probe),
     }
 
@@ -58,17 +97,25 @@ crate::record! {
         pub soil_temperature_c: Option<Real>,
     }
 
-    /// One depth of one row from a probe.
+    /// One depth of one row from a probe. It has at least one of its four properties.
+    #[derive(Default)]
     pub struct Probe {
         /// Below the surface.
         pub depth_cm: Option<Real>,
         /// Volumetric water content in m³/m³.
-        pub moisture: Real,
+        pub moisture: Option<Real>,
         /// Soil temperature.
         pub soil_temperature_c: Option<Real>,
+        /// The electrical conductivity of the bulk soil, in dS/m.
+        pub bulk_ec: Option<Real>,
+        /// Soil water tension, which rises from 0 as the soil dries.
+        pub tension_kpa: Option<Real>,
         /// Of an uplink: a hash of its session, frame counter and payload, which a repeat shares.
         #[serde(default)]
         pub frame: Option<Digest>,
+        /// Its source says that the soil may be frozen, without giving a temperature.
+        #[serde(default)]
+        pub is_frozen: bool,
     }
 
     /// How a recording stores each complex sample. All are little-endian, I before Q.
@@ -106,6 +153,28 @@ crate::record! {
         pub chirps_per_antenna: Real,
         /// The samples: a whole number of them.
         pub iq: Vec<u8>,
+    }
+}
+
+impl Sensor {
+    /// The sensor that a measurement comes from.
+    #[inline]
+    pub fn of(measurement: &Measurement) -> Sensor {
+        match measurement {
+            Measurement::Phases(_) => Sensor::Radio,
+            Measurement::Vnir(_) => Sensor::Vnir,
+            Measurement::Probe(probe) => Sensor::Probe(probe.depth_cm),
+        }
+    }
+
+    /// The kind of input that it reports by.
+    #[inline]
+    pub fn kind(self) -> Kind {
+        match self {
+            Sensor::Radio => Kind::Chirps,
+            Sensor::Vnir => Kind::Vnir,
+            Sensor::Probe(_) => Kind::Probes,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ crate::record! {
     /// A source of features for zoning.
     #[derive(Copy)]
     #[serde(rename_all = "kebab-case")]
-    pub enum Source {
+    pub enum ZoneSource {
         /// Apparent electrical conductivity.
         Eca,
         /// Terrain.
@@ -46,25 +46,30 @@ crate::record! {
         Gmm,
     }
 
-    /// How to divide one field. What is `None` or missing is left to soilflow.
+    /// How to divide fields into zones. Under `[zones.fields.NAME]`, these keys apply to one field.
     #[derive(Default)]
     #[serde(default, deny_unknown_fields)]
     pub struct ZoneRecipe {
-        /// How many zones.
+        /// How many zones, from 1 to 12. Default: that from 2 to 6 with the best silhouette.
         pub count: Option<usize>,
-        /// The side of a cell.
+        /// The side of a cell, in the field's UTM zone. Default: 3.
         pub cell_m: Option<Real>,
-        /// How the sources are fused.
+        /// `concat` is a weighted concatenation of the sources. `sum` is a weighted sum with zero
+        /// padding, in which features that run against each other cancel. Default: `concat`.
         pub fusion: Option<Fusion>,
-        /// How the cells are clustered.
+        /// `fcm` is fuzzy c-means with an exponent of 2, and `gmm` a Gaussian mixture with full
+        /// covariances. There is also `kmeans`. Default: `fcm`.
         pub method: Option<Clustering>,
-        /// The weight of each source. They need not add up to one, and 0 leaves a source out.
-        pub weights: BTreeMap<Source, Real>,
-        /// The standard deviation of the Gaussian that smooths the features.
+        /// The weight of each source. Only their ratios count, and 0 leaves a source out. Unless it
+        /// is set, `yield` gets 1 where the others cover under 90% of the field or show no pattern.
+        /// Default: `eca` 1, `elevation` 1, `scenes` 0.75, `soil-maps` 0.5, `drone` 0.5, `yield` 0.
+        pub weights: BTreeMap<ZoneSource, Real>,
+        /// The standard deviation of the Gaussian that smooths the features, which is cut off at
+        /// three times that. Default: 6.
         pub smoothing_m: Option<Real>,
-        /// A patch smaller than this is merged into its neighbours.
+        /// A smaller patch joins the neighbour with the longest shared border. Default: 1000.
         pub min_area_m2: Option<Real>,
-        /// So is a strip narrower than this.
+        /// A narrower strip joins the nearest zones. Default: 12.
         pub min_width_m: Option<Real>,
     }
 
@@ -90,27 +95,27 @@ crate::record! {
     }
 }
 
-impl Source {
+impl ZoneSource {
     /// The source that a kind of input feeds.
-    pub fn of(kind: Kind) -> Option<Source> {
+    pub fn of(kind: Kind) -> Option<ZoneSource> {
         match kind {
-            Kind::Eca => Some(Source::Eca),
-            Kind::Elevation => Some(Source::Elevation),
-            Kind::SoilMaps => Some(Source::SoilMaps),
-            Kind::Scenes => Some(Source::Scenes),
-            Kind::Drone => Some(Source::Drone),
-            Kind::Yield => Some(Source::Yield),
-            Kind::Chirps | Kind::Vnir | Kind::Probes | Kind::Samples | Kind::Photos => None,
+            Kind::Eca => Some(ZoneSource::Eca),
+            Kind::Elevation => Some(ZoneSource::Elevation),
+            Kind::SoilMaps => Some(ZoneSource::SoilMaps),
+            Kind::Scenes => Some(ZoneSource::Scenes),
+            Kind::Drone => Some(ZoneSource::Drone),
+            Kind::Yield => Some(ZoneSource::Yield),
+            _ => None,
         }
     }
 }
 
 /// As its kind of input is named.
-impl fmt::Display for Source {
+impl fmt::Display for ZoneSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Kind::ALL
             .iter()
-            .filter(|kind| Source::of(**kind) == Some(*self))
+            .filter(|kind| ZoneSource::of(**kind) == Some(*self))
             .try_for_each(|kind| kind.fmt(f))
     }
 }

@@ -1,5 +1,7 @@
 //! Survey layers as zoning sees them: in metres, on or around one field's grid.
 
+use std::fmt;
+
 use geo::MultiPolygon;
 use serde::{Deserialize, Serialize};
 
@@ -80,6 +82,36 @@ pub struct SoilUnit {
     pub texture: Option<[f64; 3]>,
     /// Where it lies.
     pub area: MultiPolygon,
+}
+
+crate::record! {
+    /// The rows of a survey that were left out.
+    #[derive(Default)]
+    pub struct UnusableRows {
+        /// How many have no value.
+        pub blank: usize,
+        /// How many cannot be read.
+        pub faulty: usize,
+        /// Where the first of those is, and what is wrong with it.
+        pub first_fault: Option<String>,
+    }
+}
+
+impl UnusableRows {
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.blank + self.faulty
+    }
+}
+
+impl fmt::Display for UnusableRows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} unusable", crate::counted(self.count(), "row"))?;
+        let blank = (self.blank > 0).then(|| format!("{} without a value", self.blank));
+        let fault = self.first_fault.as_ref().map(|fault| format!("the first fault is in {fault}"));
+        let causes = Vec::from_iter(blank.into_iter().chain(fault));
+        if causes.is_empty() { Ok(()) } else { write!(f, " ({})", causes.join("; ")) }
+    }
 }
 
 /// An image with 8 bits each of red, green and blue.

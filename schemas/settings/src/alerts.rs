@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use soilflow_records::{Limit, NODE_PROPERTIES, Real, Rule, real};
+use soilflow_records::{
+    BULK_EC_DS_M, Limit, NODE_PROPERTIES, PROBE_PROPERTIES, Real, Rule, SOIL_TEMPERATURE_C,
+    TENSION_KPA, real,
+};
 
-use crate::{FieldRule, NodeRule, RootZone, Scope, Severity, Threshold, Trigger};
+use crate::{FieldRule, IrrigationRule, NodeRule, RootZone, Scope, Severity, Threshold, Trigger};
 
 /// The rules, by what they watch. One on a nutrient watches both nodes and fields.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,39 +19,75 @@ pub struct Alerts {
     pub nodes: Vec<NodeRule>,
     /// Those on lab results and on estimates of fields.
     pub fields: Vec<FieldRule>,
+    /// Those on when fields will need water.
+    pub irrigation: Vec<IrrigationRule>,
 }
+
+/// No weather forecast reaches further.
+const MOST_IRRIGATE_WITHIN: Duration = Duration::from_hours(14 * 24);
 
 const STANDARDS: [(&str, Threshold); 2] = [
     ("GB15618", Threshold::Gb15618Screening),
     ("GB15618-intervention", Threshold::Gb15618Intervention),
 ];
 
+/// One alert rule. It has a `property` with one of `below`, `above` and `limit`, or else one of
+/// `silent_for`, `stuck_for` and `irrigate_within`.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Section {
+    /// Unique on the farm.
     name: String,
+    /// `info`, `warning` or `critical`. Default: `"warning"`.
     severity: Severity,
+    /// One name or a list, in any letter case. The rule applies in any of these fields, and at any
+    /// of `nodes`. Default: everywhere.
     #[serde(deserialize_with = "crate::one_or_more")]
     fields: Vec<String>,
+    /// One name or a list, as for `fields`.
     #[serde(deserialize_with = "crate::one_or_more")]
     nodes: Vec<String>,
+    /// One depth or a list: only these sensors count. Default: all.
     #[serde(deserialize_with = "crate::one_or_more")]
     depth_cm: Vec<Real>,
+    /// Fires when a node, or one of its depths, has had no good reading for this long.
     #[serde(deserialize_with = "crate::duration")]
     silent_for: Duration,
+    /// Fires when a sensor's moisture has stayed exactly the same for this long. Deep soil can hold
+    /// a probe's last digit for days, so give it several days, or a `depth_cm`.
     #[serde(deserialize_with = "crate::duration")]
     stuck_for: Duration,
+    /// Fires this long before a field is due to be irrigated, up to 14 days.
+    #[serde(deserialize_with = "crate::duration")]
+    irrigate_within: Duration,
+    /// `moisture`, `tension`, `bulk_ec`, `soil_temperature`, or an analyte such as `k`, `ph`, `pb`
+    /// or `Lead`. Give one that soilflow does not know with its unit: `"glyphosate (mg/kg)"`.
     property: String,
+    /// Fires under this value, in the unit of the tables. A value at the limit does not fire.
     below: Option<f64>,
+    /// Fires over this value.
     above: Option<f64>,
+    /// A number, which is the same as `above`; `"GB15618"` or `"GB15618-intervention"` for lead; or
+    /// `"FAO-56"` for the root zone's moisture.
     limit: Option<toml::Value>,
+    /// The value that ends an alert. Default: the limit.
     clear_at: Option<f64>,
+    /// How likely a field's estimate must be to be past the limit, from 0.05 to 0.95. Default:
+    /// `0.5`.
     probability: Option<f64>,
+    /// How long a node's readings must stay past the limit, in measurement time. Default: `"0s"`.
     #[serde(rename = "for", deserialize_with = "crate::duration")]
     hold: Duration,
+    /// For FAO-56. Default: the field's.
     crop: Option<String>,
+    /// For FAO-56. Default: the field's, else the class of its lab results for sand and clay, else
+    /// its soil map's.
     texture: Option<String>,
+    /// For FAO-56. Set a smaller depth for a young crop. Default: the least depth of the crop's
+    /// full-grown roots in FAO-56's table 22.
     root_depth_cm: Option<Real>,
+    /// For FAO-56: p, the share of the available water that the crop may use. Default: the crop's
+    /// in table 22.
     depletion: Option<Real>,
 }
 
@@ -108,6 +147,18 @@ impl Section {
             depths_cm: std::mem::take(&mut self.depth_cm),
         };
         let (name, severity) = (std::mem::take(&mut self.name), std::mem::take(&mut self.severity));
+        if !self.irrigate_within.is_zero() {
+            let within = std::mem::take(&mut self.irrigate_within);
+            if self != Section::default() || !scope.nodes.is_empty() || !scope.depths_cm.is_empty()
+            {
+                return Err("irrigate_within goes with `fields` and `severity` only".into());
+            }
+            if within > MOST_IRRIGATE_WITHIN {
+                return Err("irrigate_within can be 14 days at most".into());
+            }
+            alerts.irrigation.push(IrrigationRule { name, severity, scope, within });
+            return Ok(());
+        }
         let is_fao = (self.limit.as_ref().and_then(toml::Value::as_str))
             .is_some_and(|limit| limit.replace([' ', '-'], "").eq_ignore_ascii_case("fao56"));
         let trigger = if !self.silent_for.is_zero() {
@@ -162,7 +213,7 @@ impl Section {
     ) -> Result<(), String> {
         let property = self.property.trim().to_lowercase();
         if property.is_empty() {
-            return Err("give a `property`, or silent_for or stuck_for".into());
+            return Err("give a `property`, or silent_for, stuck_for or irrigate_within".into());
         }
         if self.crop.is_some()
             || self.texture.is_some()
@@ -173,12 +224,13 @@ impl Section {
             );
         }
         let threshold = self.threshold(&property)?;
-        let is_from_nodes = NODE_PROPERTIES.contains(&property.as_str());
+        let is_from_probes = PROBE_PROPERTIES.contains(&property.as_str());
+        let is_from_nodes = is_from_probes || NODE_PROPERTIES.contains(&property.as_str());
         let is_for_sensors = !scope.nodes.is_empty() || !scope.depths_cm.is_empty();
         if !is_from_nodes && (!self.hold.is_zero() || is_for_sensors) {
             return Err(format!(
                 "`for`, `nodes` and `depth_cm` are for what nodes report ({}), not {property:?}",
-                NODE_PROPERTIES.join(", ")
+                [&PROBE_PROPERTIES[..], &NODE_PROPERTIES[1..]].concat().join(", ")
             ));
         }
         if let Threshold::Fixed(limit) = threshold {
@@ -200,13 +252,13 @@ impl Section {
             alerts.nodes.extend(is_from_nodes.then_some(rule));
         }
         match self.probability {
-            Some(_) if property == "moisture" => {
-                return Err("probability is for estimates of fields, not moisture".into());
+            Some(_) if is_from_probes => {
+                return Err(format!("probability is for estimates of fields, not {property}"));
             }
             Some(chance) if !(0.05..=0.95).contains(&chance) => {
                 return Err("probability must be from 0.05 to 0.95".into());
             }
-            _ if property == "moisture" => {}
+            _ if is_from_probes => {}
             chance => alerts.fields.push(FieldRule {
                 name,
                 severity,
@@ -226,8 +278,15 @@ fn check(rule: &Rule) -> Result<(), String> {
         if !value.is_finite() {
             return Err(format!("{value} is not a usable limit"));
         }
-        if rule.property == "moisture" && !(0.0..=1.0).contains(&value) {
-            return Err(format!("{value} is not a moisture in m³/m³: write 18% as 0.18"));
+        let (possible, meant) = match rule.property.as_str() {
+            "moisture" => (0.0..=1.0, "a moisture in m³/m³: write 18% as 0.18"),
+            "tension" => (TENSION_KPA, "a tension in kPa: write a potential of -60 kPa as 60"),
+            "bulk_ec" => (BULK_EC_DS_M, "a bulk EC in dS/m: write 1500 µS/cm as 1.5"),
+            "soil_temperature" => (SOIL_TEMPERATURE_C, "a soil temperature in °C"),
+            _ => continue,
+        };
+        if !possible.contains(&value) {
+            return Err(format!("{value} is not {meant}"));
         }
     }
     if rule.is_crossed_by(rule.clear_at) {
@@ -254,7 +313,9 @@ mod tests {
 
     #[test]
     fn a_rule_watches_nodes_or_fields_or_both() {
-        for (property, expected) in [("moisture", (1, 0)), ("k", (1, 1)), ("pb", (0, 1))] {
+        for (property, expected) in
+            [("moisture", (1, 0)), ("bulk_ec", (1, 0)), ("k", (1, 1)), ("pb", (0, 1))]
+        {
             let alerts = parse(&format!("property = '{property}'\nlimit = 0.5")).unwrap();
             assert_eq!((alerts.nodes.len(), alerts.fields.len()), expected);
         }
@@ -266,6 +327,10 @@ mod tests {
     fn rules_that_cannot_work_are_refused_with_the_cause() {
         for (body, cause) in [
             ("property = 'moisture'\nbelow = 18", "write 18% as 0.18"),
+            ("property = 'tension'\nbelow = -60", "-60 kPa as 60"),
+            ("property = 'bulk_ec'\nabove = 1500", "1500 µS/cm as 1.5"),
+            ("irrigate_within = '2d'\nnodes = 'n1'", "`fields` and `severity` only"),
+            ("irrigate_within = '3w'", "14 days at most"),
             ("property = 'moisture'", "exactly one of"),
             ("property = 'moisture'\nbelow = 0.2\nclear_at = 0.1", "side of the limit"),
             ("property = 'moisture'\nbellow = 0.2", "line 4: unknown field `bellow`"),

@@ -6,12 +6,17 @@ use std::fmt;
 use serde::Deserialize;
 use toml::Value;
 
-/// The brokers, and the librdkafka properties for reaching them.
+/// The brokers. Any other key is a librdkafka property, such as `security.protocol`.
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Kafka {
+    /// A list, or addresses with commas between. It turns Kafka on.
     brokers: Option<Value>,
+    /// What comes before the kind in a topic's name. Default: `"soil."`.
     topic_prefix: Option<String>,
+    /// Topics that nothing is sent to. They are still read if they can be, but it is no problem
+    /// when they cannot.
+    unused_topics: Vec<String>,
     #[serde(flatten)]
     properties: BTreeMap<String, Value>,
 }
@@ -25,6 +30,11 @@ impl Kafka {
     /// The topic of a kind of input, or of `alerts`.
     pub fn topic(&self, kind: impl fmt::Display) -> String {
         format!("{}{kind}", self.topic_prefix.as_deref().unwrap_or("soil."))
+    }
+
+    /// Whether it is no problem that a topic is missing, or may not be read.
+    pub fn is_unused(&self, topic: &str) -> bool {
+        self.unused_topics.iter().any(|unused| unused == topic)
     }
 
     /// The other keys. `sasl.username` means the same whether or not it is quoted.

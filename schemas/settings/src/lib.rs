@@ -1,15 +1,20 @@
 //! The settings in `farm.toml`.
 
 mod alerts;
+mod base_map;
 mod kafka;
+mod lines;
 mod mapping;
+mod mqtt;
 mod notify;
 mod photos;
+mod recommendations;
 mod rules;
 mod scenes;
 mod secret;
 mod server;
 mod storage;
+mod water;
 mod zones;
 
 use std::time::Duration;
@@ -17,16 +22,20 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serializer};
 use soilflow_records::Curve;
 
-pub use alerts::Alerts;
+pub use alerts::*;
+pub use base_map::BaseMap;
 pub use kafka::Kafka;
 pub use mapping::*;
-pub use notify::{Channel, Destination, Notify, TOPIC_DESTINATION};
+pub use mqtt::{BrokerAddress, Mqtt};
+pub use notify::*;
 pub use photos::{Photos, Resnet};
-pub use rules::{FieldRule, NodeRule, RootZone, Scope, Severity, Threshold, Trigger};
+pub use recommendations::Recommendation;
+pub use rules::*;
 pub use scenes::*;
 pub use secret::Secret;
-pub use server::Server;
+pub use server::*;
 pub use storage::Bucket;
+pub use water::{FieldWater, NodeWater, Water};
 pub use zones::Zones;
 
 /// The widest `pair_within`. A day is loaded with twice this margin on either side.
@@ -41,10 +50,17 @@ pub struct InvalidSettings(String);
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// What the farm is called. Only people read it.
+    /// What the farm is called, on the dashboard and in notices.
     pub name: Option<String>,
+    /// Whom its prescriptions and reports are for.
+    pub client: Option<String>,
+    /// The zone of the farm's days, and of times that name none unless their mapping does, such as
+    /// `"America/Chicago"`. Default: UTC.
+    pub time_zone: Option<chrono_tz::Tz>,
     /// The brokers, if the farm reads Kafka.
     pub kafka: Kafka,
+    /// The MQTT broker, if the farm reads one.
+    pub mqtt: Mqtt,
     /// Defaults for buried nodes.
     pub nodes: Nodes,
     /// Where scenes may be read from, and where to look for new ones.
@@ -53,10 +69,14 @@ pub struct Settings {
     pub mappings: Vec<Mapping>,
     /// The alert rules.
     pub alerts: Alerts,
+    /// The water balance, and where weather comes from.
+    pub water: Water,
     /// What to map.
     pub maps: Maps,
     /// How to divide the fields.
     pub zones: Zones,
+    /// The rates to work out.
+    pub recommendations: Vec<Recommendation>,
     /// How to label photos and learn from them.
     pub photos: Photos,
     /// The pretrained network.
@@ -65,17 +85,19 @@ pub struct Settings {
     pub notify: Notify,
     /// The dashboard, and SQL over the network.
     pub server: Server,
+    /// The tiles under the dashboard's maps.
+    pub base_map: Option<BaseMap>,
     /// Where the tables are, if not in the farm's folder.
     pub storage: Option<Bucket>,
 }
 
-/// The `[maps]` section.
+/// What to map.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Maps {
-    /// The properties to map, beside those that a rule watches.
+    /// The properties to map, beside those that a rule watches. Default: `["pb"]`.
     pub properties: Vec<String>,
-    /// The side of a cell in a map that uses no scene. `None` fits it to the farm's size.
+    /// The side of a cell in a map that uses no scene. Default: fitted to the farm's size.
     pub cell_m: Option<f64>,
 }
 
@@ -85,13 +107,16 @@ impl Default for Maps {
     }
 }
 
-/// The `[nodes]` section.
+/// Defaults for buried nodes.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nodes {
-    /// The curve for nodes that name none in `nodes.csv`.
+    /// How permittivity becomes moisture at nodes that name no curve in `nodes.csv`: `lab`, `topp`
+    /// or `soilx`. Default: `"lab"`.
     pub curve: Option<Curve>,
-    /// How far apart a chirp and a VNIR row may be and still make one reading.
+    /// A chirp and a VNIR row make one reading, at the chirp's time, if each is the other's nearest
+    /// and they are at most this far apart, up to 15 minutes. Either alone gives what it can.
+    /// Default: `"5m"`.
     #[serde(deserialize_with = "duration")]
     pub pair_within: Duration,
 }
@@ -105,29 +130,20 @@ impl Default for Nodes {
 impl Settings {
     /// Reads and checks the text of `farm.toml`.
     pub fn parse(text: &str) -> Result<Settings, InvalidSettings> {
-        // toml's own message quotes the line, which may hold a password.
-        let settings: Settings = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            // So may a value in the wrong place, which serde quotes.
-            let message = error.message();
-            let cause =
-                match message.split_once("invalid type: ").zip(message.rsplit_once(", expected")) {
-                    Some(((place, _), (_, wanted))) => {
-                        format!("{place}this value is of the wrong type, expected{wanted}")
-                    }
-                    None => message.to_string(),
-                };
-            InvalidSettings(format!("line {}: {cause}", before.split('\n').count()))
-        })?;
-        settings.check().map_err(InvalidSettings)?;
-        Ok(settings)
+        lines::parse(text).map_err(InvalidSettings)
     }
 
     /// Valid settings without the sections that may hold passwords.
     pub fn without_secrets(text: &str) -> String {
         let mut table: toml::Table = text.parse().unwrap_or_default();
-        table.retain(|section, _| !["kafka", "notify", "server"].contains(&section));
+        table.retain(|section, _| !["kafka", "mqtt", "notify", "server"].contains(&section));
         table.to_string()
+    }
+
+    /// Whether [`Settings::without_secrets`] would lose any.
+    pub fn has_secret_sections(&self) -> bool {
+        let Settings { kafka, mqtt, notify, server, .. } = &Settings::default();
+        (kafka, mqtt, notify, server) != (&self.kafka, &self.mqtt, &self.notify, &self.server)
     }
 
     fn check(&self) -> Result<(), String> {
@@ -138,8 +154,12 @@ impl Settings {
         if self.maps.cell_m.is_some_and(|side| !(side > 0.0 && side.is_finite())) {
             return Err("cell_m under [maps] must be above 0".into());
         }
+        Recommendation::check_all(&self.recommendations)?;
         self.kafka.check()?;
+        self.mqtt.check()?;
+        self.base_map.iter().try_for_each(BaseMap::check)?;
         self.photos.check()?;
+        self.water.check()?;
         self.notify.check()?;
         self.server.check()?;
         self.storage.iter().try_for_each(Bucket::check)?;

@@ -14,12 +14,21 @@ pub const TOPIC_DESTINATION: &str = "kafka";
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
-    /// How often a firing alert is told again. Zero is never.
+    /// How often an open alert is told again until it is acknowledged. `"0s"` is never. Default:
+    /// `"12h"`.
     #[serde(deserialize_with = "crate::duration")]
     pub repeat: Duration,
-    /// A reading that arrives later than this after it was taken is history, and pages nobody.
+    /// A node's first load is history, and pages nobody, if it ends longer ago than this. Default:
+    /// `"12h"`.
     #[serde(deserialize_with = "crate::duration")]
     pub old_after: Duration,
+    /// How long notices wait at most to share a message, while a rule keeps sending them. Default:
+    /// `"15m"`.
+    #[serde(deserialize_with = "crate::duration")]
+    pub group_interval: Duration,
+    /// How long a problem must last before people are told of it. Default: `"5m"`.
+    #[serde(deserialize_with = "crate::duration")]
+    pub problem_after: Duration,
     /// The destinations.
     pub to: Vec<Destination>,
 }
@@ -27,7 +36,13 @@ pub struct Notify {
 impl Default for Notify {
     fn default() -> Self {
         let half_day = Duration::from_secs(12 * 3600);
-        Notify { repeat: half_day, old_after: half_day, to: Vec::new() }
+        Notify {
+            repeat: half_day,
+            old_after: half_day,
+            group_interval: Duration::from_mins(15),
+            problem_after: Duration::from_mins(5),
+            to: Vec::new(),
+        }
     }
 }
 
@@ -41,6 +56,8 @@ pub struct Destination {
     pub channel: Channel,
     /// It hears of alerts that are at least this severe.
     pub severity: Severity,
+    /// Whether many notices may share a message.
+    pub group: bool,
 }
 
 /// A way to deliver a notice.
@@ -66,17 +83,30 @@ pub enum Channel {
     },
 }
 
+/// One destination. It has one of `webhook`, `slack` and `email`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Section {
+    /// Unique on the farm.
     name: String,
+    /// It hears of alerts that are at least this severe. Default: `"info"`.
     severity: Option<Severity>,
+    /// Whether many notices may share a message. Default: `true`.
+    group: Option<bool>,
+    /// The URL that gets a POST in Alertmanager's format.
     webhook: Option<Secret>,
+    /// Sent to the webhook as a bearer token.
     token: Option<Secret>,
+    /// The URL of an incoming webhook of Slack or Mattermost.
     slack: Option<Secret>,
+    /// One address or a list. It needs `from` and `smtp`.
     #[serde(default, deserialize_with = "crate::one_or_more")]
     email: Vec<String>,
+    /// The sender of mail.
     from: Option<String>,
+    /// The mail server. `smtps://user:password@host` uses TLS, on port 465 unless one is given.
+    /// `smtp://user:password@host:587` insists on STARTTLS. `smtp://host` is in the clear, as for a
+    /// relay on the same machine.
     smtp: Option<Secret>,
 }
 
@@ -84,7 +114,7 @@ impl TryFrom<Section> for Destination {
     type Error = String;
 
     fn try_from(section: Section) -> Result<Destination, String> {
-        let Section { name, severity, webhook, token, slack, email, from, smtp } = section;
+        let Section { name, severity, group, webhook, token, slack, email, from, smtp } = section;
         let is_url = |secret: &Secret, schemes: [&str; 2]| match secret {
             Secret::Text(url) => {
                 url.split_once("://").is_some_and(|(own, _)| schemes.contains(&own))
@@ -110,9 +140,12 @@ impl TryFrom<Section> for Destination {
             ),
         };
         match channel {
-            Ok(channel) => {
-                Ok(Destination { name, channel, severity: severity.unwrap_or(Severity::Info) })
-            }
+            Ok(channel) => Ok(Destination {
+                name,
+                channel,
+                severity: severity.unwrap_or(Severity::Info),
+                group: group.unwrap_or(true),
+            }),
             Err(cause) => Err(format!("destination {name:?}: {cause}")),
         }
     }
@@ -120,6 +153,9 @@ impl TryFrom<Section> for Destination {
 
 impl Notify {
     pub(crate) fn check(&self) -> Result<(), String> {
+        if self.group_interval > Duration::from_hours(24) {
+            return Err("group_interval must be at most 24h".into());
+        }
         let mut names = BTreeSet::from([TOPIC_DESTINATION]);
         match self.to.iter().find(|destination| !names.insert(&destination.name)) {
             Some(Destination { name, .. }) => {

@@ -10,17 +10,23 @@ record! {
     /// How photos get labels from lab samples, and how a model is trained on them.
     #[serde(default, deny_unknown_fields)]
     pub struct Photos {
-        /// For each nutrient, the results under which it is low and from which it is high.
+        /// For each nutrient, the results under which it is low and from which it is high: `{ k =
+        /// [120, 200] }`.
         pub thresholds: BTreeMap<String, [Real; 2]>,
-        /// How far from a sample a photo may be to take its label.
+        /// How far from a sample a photo may be to take its label. Default: `15`.
         pub within_m: Real,
-        /// And how long before or after it.
+        /// How long before or after that sample it may be taken. Default: `"90d"`.
         #[serde(deserialize_with = "crate::duration", serialize_with = "crate::write_duration")]
         pub within: Duration,
-        /// The side of a cell in an orthomosaic's class map.
+        /// The side of a cell in an orthomosaic's class map. Default: `5`.
         pub cell_m: Real,
+        /// `resnet`, or `cnn`, which needs no download. Default: `resnet`, if `[resnet]` has
+        /// weights.
         network: Option<Network>,
+        /// The side of the network's input, from 16 to 256 pixels. Default: 128 for `resnet`, and
+        /// 64 for `cnn`.
         size: Option<usize>,
+        /// The most passes of `cnn` over the photos. Default: 60.
         epochs: Option<usize>,
     }
 }
@@ -64,7 +70,8 @@ impl Photos {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Resnet {
-    /// A model's name on Hugging Face, a `.safetensors` file, or nothing for no weights.
+    /// A model's name on Hugging Face, a `.safetensors` file relative to the farm, or `""` for
+    /// none. Default: `"timm/resnet18.a1_in1k"`.
     pub weights: String,
 }
 

@@ -64,6 +64,18 @@ record! {
         pub scope: Scope,
     }
 
+    /// When to say that a field will need water.
+    pub struct IrrigationRule {
+        /// Unique on the farm.
+        pub name: String,
+        /// How much it matters.
+        pub severity: Severity,
+        /// The fields that it applies in.
+        pub scope: Scope,
+        /// How long before the water is due.
+        pub within: Duration,
+    }
+
     /// A limit, or the standard that sets one for each field.
     #[derive(Copy)]
     pub enum Threshold {
@@ -113,6 +125,17 @@ impl Scope {
     /// Whether it takes in a sensor at a depth.
     pub fn covers_depth(&self, depth_cm: Option<Real>) -> bool {
         self.depths_cm.is_empty() || depth_cm.is_some_and(|depth| self.depths_cm.contains(&depth))
+    }
+}
+
+impl Severity {
+    /// The one that the tables write so. Any other name is a warning.
+    pub fn named(name: &str) -> Severity {
+        match name {
+            "info" => Severity::Info,
+            "critical" => Severity::Critical,
+            _ => Severity::Warning,
+        }
     }
 }
 

@@ -10,13 +10,13 @@ use soilflow_records::Time;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scenes {
-    /// Folders and URL prefixes under which assets may lie.
+    /// The folders and URL prefixes under which assets outside the inbox may lie.
     pub roots: Vec<String>,
     /// The catalogues to poll.
     pub searches: Vec<Search>,
 }
 
-/// One `[[scenes.searches]]` section: a standing search of a STAC API.
+/// A standing search of a STAC API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
@@ -24,13 +24,13 @@ pub struct Search {
     pub url: String,
     /// The collection's id.
     pub collection: String,
-    /// The most cloud that a scene may have, in percent.
+    /// The most cloud that a scene may have, in percent. Default: `30`.
     #[serde(default = "default_max_cloud")]
     pub max_cloud: f64,
-    /// The earliest scene wanted. `None` is a year before the first search.
+    /// The date of the earliest scene wanted. Default: a year before the first search.
     #[serde(default, deserialize_with = "read_since", serialize_with = "write_since")]
     pub since: Option<Time>,
-    /// The pause between searches.
+    /// The pause between searches. Default: `"6h"`.
     #[serde(default = "default_every")]
     #[serde(deserialize_with = "crate::duration", serialize_with = "crate::write_duration")]
     pub every: Duration,

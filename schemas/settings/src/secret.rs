@@ -19,8 +19,12 @@ impl Secret {
     pub fn reveal(&self) -> Result<String, String> {
         match self {
             Secret::Text(text) => Ok(text.clone()),
-            Secret::Variable(name) => std::env::var(name)
-                .map_err(|_| format!("the environment variable {name} is not set")),
+            Secret::Variable(name) => std::env::var(name).map_err(|_| {
+                // What is not spelled as a variable may be the secret itself, in the wrong place.
+                let is_name = name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+                let name = if is_name { name } else { "that `env` names" };
+                format!("the environment variable {name} is not set")
+            }),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Bucket {
     /// `s3://BUCKET/PREFIX`.
     pub url: String,
-    /// The server, if it is not Amazon's.
+    /// The server's URL. Default: Amazon S3.
     pub endpoint: Option<String>,
 }
 

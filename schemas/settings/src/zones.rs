@@ -14,7 +14,8 @@ const MOST_ZONES: usize = 12;
 pub struct Zones {
     all: ZoneRecipe,
     fields: BTreeMap<String, ZoneRecipe>,
-    /// Sand, silt and clay in percent for a soil map's symbols, in place of soilflow's own.
+    /// Sand, silt and clay in percent for a soil map's symbols, in place of soilflow's own. It
+    /// cannot be set for one field.
     pub textures: BTreeMap<String, [f64; 3]>,
 }
 
@@ -89,7 +90,7 @@ impl Zones {
 
 #[cfg(test)]
 mod tests {
-    use soilflow_records::{Source, real};
+    use soilflow_records::{ZoneSource, real};
 
     use crate::Settings;
 
@@ -101,7 +102,10 @@ mod tests {
         let (north, south) = (zones.recipe("north"), zones.recipe("south"));
         assert_eq!((north.count, south.count), (Some(4), Some(3)));
         assert_eq!(north.smoothing_m, Some(real(9.0)));
-        assert_eq!(north.weights, [(Source::Eca, real(2.0)), (Source::Yield, real(1.0))].into());
+        assert_eq!(
+            north.weights,
+            [(ZoneSource::Eca, real(2.0)), (ZoneSource::Yield, real(1.0))].into()
+        );
     }
 
     #[test]

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayBuilder, BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, StringBuilder,
-    TimestampMicrosecondBuilder,
+    ArrayBuilder, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder, ListBuilder,
+    StringBuilder, TimestampMicrosecondBuilder,
 };
 use arrow::datatypes::Field;
-use soilflow_records::{Real, Time};
+use soilflow_records::{Digest, Real, Time};
 
 /// A type that a table's row can hold.
 pub trait Column: Sized {
@@ -58,6 +58,10 @@ fn texts(rows: usize) -> StringBuilder {
     StringBuilder::with_capacity(rows, 8 * rows)
 }
 
+fn digests(rows: usize) -> BinaryBuilder {
+    BinaryBuilder::with_capacity(rows, size_of::<Digest>() * rows)
+}
+
 fn times(rows: usize) -> TimestampMicrosecondBuilder {
     TimestampMicrosecondBuilder::with_capacity(rows).with_timezone("UTC")
 }
@@ -71,6 +75,7 @@ fn lists(rows: usize) -> ListBuilder<Float64Builder> {
 column!(bool, BooleanBuilder, BooleanBuilder::with_capacity, |value| *value);
 column!(i64, Int64Builder, Int64Builder::with_capacity, |value| *value);
 column!(Real, Float64Builder, Float64Builder::with_capacity, |value| value.0);
+column!(Digest, BinaryBuilder, digests, |digest| digest.to_bytes());
 column!(String, StringBuilder, texts, String::as_str);
 column!(Arc<str>, StringBuilder, texts, Arc::as_ref);
 column!(Time, TimestampMicrosecondBuilder, times, |time| time.0);

@@ -1,23 +1,29 @@
 //! The tables about fields, lab samples, scenes and models.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use soilflow_records::{NodeId, Real, Time, unit_of};
 
 use crate::table::table;
 
+/// The property that is the mean moisture of a node's root zone.
+pub const ROOT_ZONE: &str = "root_zone_moisture";
+/// A node counts towards its field's figures while it is at most this far behind the newest.
+pub const NODES_IN_STEP: Duration = Duration::from_hours(24);
+
 table! {
-    /// The newest trusted value per node or field, depth and property.
+    /// The newest trusted value per node or field, depth, property and lab method.
     Latest in "latest" {
         /// The node. NULL in a row about a whole field.
         node_id: Option<NodeId>,
-        /// The field, or the one that the node lies in.
+        /// The field, or the one that the node lies in. NULL once the node has left the place of this value.
         field_id: Option<Arc<str>>,
         /// The depth of a sensor, or the lower edge of a sampled layer.
         depth_cm: Option<Real> as "cm",
         /// The property.
         property: Arc<str>,
-        /// When it was measured. NULL for an undated sample.
+        /// When it was measured, or its newest sample taken. NULL for undated samples.
         time: Option<Time> as "UTC",
         /// The value. NULL if the lab gave only a bound.
         value: Option<Real> as "see unit",
@@ -29,10 +35,21 @@ table! {
         unit: Arc<str>,
         /// `measured` or `estimated`.
         basis: Arc<str>,
-        /// The moisture method, or the lab method that the value is on the scale of.
+        /// The moisture method, the lab method that the value is on the scale of, or the rule of a root zone.
         method: Option<Arc<str>>,
         /// The upper edge of a sampled layer.
         depth_from_cm: Option<Real> as "cm",
+        /// How many lab samples it comes from.
+        samples: Option<i64>,
+        /// When the oldest of the field's samples that count was taken. NULL if one is undated.
+        since: Option<Time> as "UTC",
+    }
+}
+
+impl Latest {
+    /// In a row about a root zone, the rule that says how deep that is.
+    pub fn root_zone_rule(&self) -> Option<&str> {
+        self.method.as_deref().filter(|_| &*self.property == ROOT_ZONE)
     }
 }
 
@@ -43,9 +60,9 @@ table! {
         sample_id: String,
         /// When it was taken.
         time: Option<Time> as "UTC",
-        /// WGS 84 longitude. NULL for a whole-field sample.
+        /// WGS 84 longitude. NULL for a composite of a field or zone.
         lon: Option<Real> as "°",
-        /// WGS 84 latitude. NULL for a whole-field sample.
+        /// WGS 84 latitude. NULL for a composite of a field or zone.
         lat: Option<Real> as "°",
         /// The analyte.
         property: String,
@@ -65,6 +82,8 @@ table! {
         depth_from_cm: Option<Real> as "cm",
         /// The lower edge of the sampled layer.
         depth_cm: Option<Real> as "cm",
+        /// The zone that a composite was mixed from.
+        zone: Option<String>,
     }
 }
 
@@ -123,7 +142,7 @@ table! {
     FieldEstimate in "field_estimates" {
         /// The field.
         field_id: Arc<str>,
-        /// When the scene was taken, or a map's newest sample. NULL if its samples are undated.
+        /// When the scene was taken, or the field's newest sample in a map. NULL if the samples are undated.
         time: Option<Time> as "UTC",
         /// The property.
         property: String,
@@ -151,8 +170,48 @@ table! {
         mapped_share: Option<Real> as "1",
         /// For a map's mean, the field's limit by the first rule on the property.
         threshold: Option<Real> as "see unit",
-        /// The area that is likely past that limit.
+        /// The expected area past that limit, be it an upper or a lower one.
         area_over_limit_ha: Option<Real> as "ha",
+        /// The low end of that area's 90% interval.
+        area_over_limit_low_ha: Option<Real> as "ha",
+        /// The high end of that interval.
+        area_over_limit_high_ha: Option<Real> as "ha",
+        /// How many samples the model learned from, on the whole farm.
+        samples: Option<i64>,
+    }
+}
+
+table! {
+    /// How one property of one field changed from one campaign of sampling to the next.
+    FieldChange in "field_changes" {
+        /// The field.
+        field_id: Arc<str>,
+        /// The property.
+        property: String,
+        /// The lab method of both campaigns.
+        method: Option<String>,
+        /// The upper edge of the layer that both sampled.
+        depth_from_cm: Option<Real> as "cm",
+        /// The lower edge of that layer.
+        depth_cm: Option<Real> as "cm",
+        /// When the earlier campaign's newest sample was taken.
+        earlier_time: Time as "UTC",
+        /// When the later campaign's newest sample was taken.
+        time: Time as "UTC",
+        /// The field's later mean, less its earlier one.
+        change: Real as "see unit",
+        /// The low end of its 90% interval. NULL if a campaign has only one sample.
+        low: Option<Real> as "see unit",
+        /// The high end of that interval.
+        high: Option<Real> as "see unit",
+        /// Of the change and its interval.
+        unit: String,
+        /// `estimated` from a map, or `measured` by the samples' weighted means.
+        basis: String,
+        /// How many samples the earlier campaign has in the field.
+        earlier_samples: i64,
+        /// How many the later one has.
+        samples: i64,
     }
 }
 
@@ -179,6 +238,14 @@ table! {
         cell_m: Real as "m",
         /// Its coordinate reference system.
         crs: String,
+        /// The lab method of its samples.
+        method: Option<String>,
+        /// The upper edge of the layer that they came from.
+        depth_from_cm: Option<Real> as "cm",
+        /// The lower edge of that layer.
+        depth_cm: Option<Real> as "cm",
+        /// How many samples it was made from.
+        samples: Option<i64>,
     }
 }
 
@@ -248,6 +315,11 @@ impl Model {
             accuracy: None,
             baseline_accuracy: None,
         }
+    }
+
+    /// The row of a model that could not be made.
+    pub fn failed(self, cause: String) -> Model {
+        Model { status: "failed".into(), note: Some(cause), ..self }
     }
 
     /// The row of a model that lacks something.

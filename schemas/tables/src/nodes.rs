@@ -31,7 +31,7 @@ table! {
 }
 
 table! {
-    /// Moisture at one node, depth and time.
+    /// What was measured at one node, depth and time.
     Reading in "readings" by (node_id, time) {
         /// The node or probe.
         node_id: NodeId,
@@ -51,12 +51,40 @@ table! {
         moisture_high: Option<Real> as "m3/m3",
         /// What the checks found, separated by commas. Empty if nothing.
         flags: String,
-        /// Whether the moisture passed the checks, and so reaches `latest` and alerts.
+        /// Whether the moisture passed the checks, and so reaches `latest` and alerts. False without a moisture.
         trusted: bool,
         /// Where the moisture comes from: `probe`, `vnir` or the name of a permittivity curve.
         method: Option<Arc<str>>,
-        /// As reported with this reading.
+        /// As reported. NULL if it is impossible, with the flag `bad_temperature`.
         soil_temperature: Option<Real> as "°C",
+        /// The electrical conductivity of the bulk soil. NULL if it is impossible, with the flag `bad_ec`.
+        bulk_ec: Option<Real> as "dS/m",
+        /// Soil water tension, which rises as the soil dries. NULL if it is impossible, with the flag `bad_tension`.
+        tension: Option<Real> as "kPa",
+    }
+}
+
+table! {
+    /// The mean moisture of one node's root zone at one time, as a rule with `limit = "FAO-56"` judges it.
+    RootZoneReading in "root_zone_readings" by (node_id, time) {
+        /// The node.
+        node_id: NodeId,
+        /// The field that the node lay in at the time.
+        field_id: Option<Arc<str>>,
+        /// The rule's name.
+        rule: Arc<str>,
+        /// When one of the depths within it gave a trusted moisture.
+        time: Time as "UTC",
+        /// The mean of those depths, each for the layer that is nearest to it.
+        moisture: Real as "m3/m3",
+        /// The low end of the 90% interval. NULL for probes.
+        moisture_low: Option<Real> as "m3/m3",
+        /// The high end of the 90% interval. NULL for probes.
+        moisture_high: Option<Real> as "m3/m3",
+        /// The rule's limit.
+        threshold: Real as "m3/m3",
+        /// How deep the root zone is.
+        root_depth_cm: Real as "cm",
     }
 }
 

@@ -48,7 +48,8 @@ pub trait Table: Sized {
     fn node_day(&self) -> Option<(NodeId, Day)>;
 }
 
-pub(crate) fn field<T: Column>(name: &str, comment: &str, unit: Option<&str>) -> Field {
+/// A column's name, type and description.
+pub fn field<T: Column>(name: &str, comment: &str, unit: Option<&str>) -> Field {
     let mut metadata = HashMap::from([("comment".to_string(), comment.trim().to_string())]);
     metadata.extend(unit.map(|unit| ("unit".to_string(), unit.to_string())));
     let data_type = T::builder(0).finish().data_type().clone();
@@ -56,23 +57,27 @@ pub(crate) fn field<T: Column>(name: &str, comment: &str, unit: Option<&str>) ->
 }
 
 /// Defines a row type and its table. The doc comments are the descriptions that users see.
+///
+/// `by (node, time)` dates the rows by those columns. The calling crate must depend on `serde` and
+/// `soilflow-records`.
+#[macro_export]
 macro_rules! table {
     (
         $(#[doc = $description:literal])+
         $row:ident in $name:literal $(by ($node:ident, $time:ident))? $(in files of $part:ident)? {
-            $($(#[doc = $comment:literal])+ $column:ident: $type:ty $(as $unit:literal)?,)+
+            $($(#[doc = $comment:literal])+ $(#[serde($how:ident)])? $column:ident: $type:ty $(as $unit:literal)?,)+
         }
     ) => {
         soilflow_records::record! {
             $(#[doc = $description])+
-            pub struct $row { $($(#[doc = $comment])+ pub $column: $type,)+ }
+            pub struct $row { $($(#[doc = $comment])+ $(#[serde($how)])? pub $column: $type,)+ }
         }
 
         impl $crate::Table for $row {
             const NAME: &'static str = $name;
 
             fn layout() -> $crate::Layout {
-                let fields = vec![$($crate::table::field::<$type>(
+                let fields = vec![$($crate::field::<$type>(
                     stringify!($column),
                     concat!($($comment),+),
                     None $(.or(Some($unit)))?,
@@ -80,7 +85,7 @@ macro_rules! table {
                 $crate::Layout {
                     name: $name,
                     description: concat!($($description),+).trim(),
-                    schema: std::sync::Arc::new(arrow::datatypes::Schema::new(fields)),
+                    schema: std::sync::Arc::new($crate::arrow::datatypes::Schema::new(fields)),
                     node_and_time: None $(.or(Some((stringify!($node), stringify!($time)))))?,
                     part: None $(.or(Some(stringify!($part))))?,
                 }
@@ -89,13 +94,13 @@ macro_rules! table {
             fn gather(
                 rows: usize,
                 fill: impl FnOnce(&mut dyn FnMut(&Self)),
-            ) -> arrow::record_batch::RecordBatch {
+            ) -> $crate::arrow::record_batch::RecordBatch {
                 $(let mut $column = <$type as $crate::Column>::builder(rows);)+
                 fill(&mut |row| {
                     $($crate::Column::push(&mut $column, Some(&row.$column));)+
                 });
-                let columns = vec![$(arrow::array::ArrayBuilder::finish(&mut $column)),+];
-                arrow::record_batch::RecordBatch::try_new(Self::layout().schema, columns)
+                let columns = vec![$($crate::arrow::array::ArrayBuilder::finish(&mut $column)),+];
+                $crate::arrow::record_batch::RecordBatch::try_new(Self::layout().schema, columns)
                     .expect("the columns and the schema come from one definition")
             }
 

@@ -6,6 +6,15 @@ use soilflow_records::{Real, Time};
 
 use crate::table::table;
 
+/// The `rests_on` of a value from samples in the zone itself.
+pub const ZONE_SAMPLES: &str = "zone samples";
+/// The `rests_on` of a zone's mean on a validated map.
+pub const MAP: &str = "map";
+/// The `rests_on` of a value from the composites of the zones that lay there before.
+pub const EARLIER_ZONES: &str = "earlier zones";
+/// The `rests_on` of a value that is only its field's.
+pub const FIELD_MEAN: &str = "field mean";
+
 table! {
     /// One survey layer or orthomosaic.
     LayerRow in "layers" {
@@ -31,9 +40,9 @@ table! {
     ZoneRow in "zones" {
         /// The field.
         field_id: Arc<str>,
-        /// From 1, by rising ECa, else elevation, else NDVI.
+        /// From 1, by rising ECa, else elevation, else NDVI, or as your own polygons have it.
         zone: i64,
-        /// Names this division of the field. It changes when any cell changes its zone.
+        /// Names this division of the field. Unless it is locked, it changes when any cell changes its zone.
         zoning_id: String,
         /// Its area.
         area_ha: Real as "ha",
@@ -65,6 +74,11 @@ table! {
         note: Option<String>,
         /// Its outline: a GeoJSON MultiPolygon in WGS 84.
         outline: Arc<str>,
+        /// Its name in your own polygons, unless that is its number.
+        name: Option<String>,
+        /// Whether the field's zones are locked.
+        #[serde(default)]
+        locked: bool,
     }
 }
 
@@ -103,7 +117,7 @@ table! {
 }
 
 table! {
-    /// One property of one zone's topsoil, from its lab samples or a validated map.
+    /// One property of one zone's topsoil, and what that rests on.
     ZoneEstimate in "zone_estimates" {
         /// The field.
         field_id: Arc<str>,
@@ -111,11 +125,11 @@ table! {
         zone: i64,
         /// The property.
         property: String,
-        /// The mean of the zone's newest samples, or of its mapped cells.
+        /// The mean of the zone's current samples, weighed by the land of each, or as `rests_on` says.
         value: Option<Real> as "see unit",
-        /// The mean low end of the cells' 90% intervals, or the least that censored results allow.
+        /// The low end of a mapped mean's 90% interval, the least that censored results allow, or the least of the earlier zones.
         low: Option<Real> as "see unit",
-        /// The mean high end of those intervals, or the most that censored results allow.
+        /// The high end of that interval, the most that censored results allow, or the greatest of the earlier zones.
         high: Option<Real> as "see unit",
         /// Of the value and its interval.
         unit: String,
@@ -127,8 +141,16 @@ table! {
         depth_from_cm: Option<Real> as "cm",
         /// The lower edge of that layer.
         depth_cm: Option<Real> as "cm",
-        /// How many samples a measured value is the mean of.
+        /// How many samples a measured value is the mean of, or the map was made from.
         samples: Option<i64>,
+        /// When the newest of them was taken. NULL if they are undated.
+        time: Option<Time> as "UTC",
+        /// `zone samples`, `map`, `earlier zones` (the composites of those that lay here) or `field mean`.
+        #[serde(default)]
+        rests_on: String,
+        /// Of the zone's rows for this property, method and layer, the one that rates use.
+        #[serde(default)]
+        preferred: bool,
     }
 }
 

@@ -1,26 +1,38 @@
 //! Lab sheets.
 
 mod analyte;
+mod conversion;
+mod depths;
+mod layout;
+mod modus;
 mod origin;
+mod reader;
+mod repeats;
 mod results;
+mod saturation;
 mod series;
+mod structure;
+mod transposed;
+mod unread;
 mod vocabulary;
 
-use std::collections::BTreeMap;
+use soilflow_records::{Kind, Sample};
+use soilflow_settings::DateOrder;
 
-use soilflow_records::{Censored, Kind, Sample, real};
-
-use crate::columns::{self, Columns, Source};
+use crate::advice::Setting;
+use crate::columns::{Columns, Source};
 use crate::input::{Context, Input, Reject, quoted};
-use crate::number::Numbers;
-use crate::table::{Cell, Place, Table};
-use crate::times::Dates;
+use crate::number::is_missing;
+use crate::table::{Cell, Place, Table, Whole};
 pub(crate) use analyte::{Analyte, Standing};
 pub use analyte::{property_named, property_of};
-use origin::{Origin, OriginColumns};
-use results::Written;
+use conversion::{Units, is_usual_layer};
+use layout::{Customs, Layout};
+use origin::OriginColumns;
+use reader::Reader;
 pub(crate) use results::written;
-use series::Series;
+use series::{Found, Series};
+use structure::Sources;
 pub(crate) use vocabulary::factor;
 
 /// All that a lab sheet holds.
@@ -34,12 +46,29 @@ pub struct Sheet {
 
 /// Reads a lab sheet. An error means that none of it can be understood.
 pub fn lab_sheet(bytes: &[u8], context: &Context) -> Result<Sheet, String> {
-    let input = Input::new(context, Some(Kind::Samples));
-    let table = Table::open(bytes, None, &series::knows, input)?.whole()?;
+    Input::new(context, Some(Kind::Samples)).gather(|input| {
+        let report = modus::report(bytes, input)?;
+        let rows = report.as_ref().map_or(bytes, |report| report.rows.as_bytes());
+        let table = Table::open(rows, None, &series::knows, input)?.whole()?;
+        let mut sheet = match transposed::turned(&table)? {
+            Some(lines) => {
+                let table = Table::open(&lines, None, &series::knows, input)?.whole()?;
+                read(&Whole { place: Place("column"), ..table })?
+            }
+            None => read(&table)?,
+        };
+        let question = report.and_then(|report| report.question);
+        sheet.rejects.extend(question.map(|reason| about("field", reason)));
+        give_whole_mapping(&mut sheet.rejects, input);
+        Ok(sheet)
+    })
+}
+
+fn read(table: &Whole) -> Result<Sheet, String> {
+    let (numbers, input) = (&table.numbers, table.numbers.input);
     if table.rows.is_empty() {
         return Err("the sheet has no rows of samples".into());
     }
-    let columns = Columns { headers: &table.headers, input, sparse: false };
     let broken = table
         .rows
         .iter()
@@ -48,211 +77,126 @@ pub fn lab_sheet(bytes: &[u8], context: &Context) -> Result<Sheet, String> {
     if let (true, Some((number, reason))) = (table.headers.is_empty(), faults.first()) {
         return Err(table.place.blame(*number, reason));
     }
-    let origin_columns = OriginColumns::find(&columns)?;
-    let mut dates = Dates::default();
-    for (number, row) in table.sound_rows() {
-        origin_columns.time.iter().for_each(|time| dates.observe(time, number, row, input));
+    let columns = Columns { headers: &table.headers, input, sparse: false };
+    let layout = Layout::of(&table.headers);
+    layout.name.iter().for_each(|name| input.infer(format!("the layout is {name}")));
+    let rows: Vec<&[Cell]> = table.sound_rows().map(|(_, row)| row).collect();
+    let mut origin_columns = OriginColumns::find(&columns, table, layout)?;
+    let Found { mut series, is_long, unread } = series::find(&columns, &rows, layout)?;
+    if series.is_empty() {
+        let settings = [("columns", "ITS HEADER"), ("units", "mg/kg")]
+            .map(|(key, value)| Setting::entry(key, "pb", value).ask("for each analyte"));
+        return Err(columns.needs("an analyte, such as \"pH\" or \"Pb (mg/kg)\"", settings));
     }
-    let order = dates.settle(table.place, input)?;
+    let lacks_depth =
+        origin_columns.depths.is_empty() && series.iter().all(|own| own.depth.is_none());
+    unread::check(&columns, &unread, &rows, lacks_depth, !origin_columns.has_time())?;
+    let doubtful = saturation::set_apart(&mut series, &rows, numbers);
 
-    let (mut rows, mut origins) = (Vec::new(), Vec::new());
-    for (number, row) in table.sound_rows() {
-        match origin_columns.read(row, order, &table.numbers) {
-            Ok(origin) => {
-                rows.push(row);
-                origins.push((number, origin));
-            }
-            Err(reason) => faults.push((number, reason)),
-        }
-    }
+    let order = input.mapping.date_order.or(origin_columns.order);
+    let looks_american = order == Some(DateOrder::Mdy) || series.iter().any(has_american_unit);
+    let (depths, has_inches) = (&mut origin_columns.depths, layout.is(Customs::American));
+    let question = depths.settle_unit(&columns, &rows, has_inches, looks_american);
+    let mut rejects = Vec::from_iter(question.map(|reason| about("depths", reason)));
+
+    let filled = filled_rows(&series, &rows, input);
+    let origins = table.sound_rows().zip(filled).map(|((number, row), is_filled)| {
+        let origin = match is_filled {
+            true => origin_columns.read(row, numbers),
+            // An XRF logs its checks of itself among the readings.
+            false if layout.is(Customs::Xrf) => return (number, None),
+            false if origin_columns.is_from_plan() => return (number, None),
+            false => Err("the row has no result".into()),
+        };
+        (number, origin.map_err(|reason| faults.push((number, reason))).ok())
+    });
+    let origins: Vec<_> = origins.collect();
+    let mut sound = origins.iter().filter_map(|(_, origin)| origin.as_ref()).peekable();
     // One cause for every row, such as a missing CRS, is the sheet's fault.
-    if let (true, Some((number, reason))) = (rows.is_empty(), faults.first()) {
+    if let (None, Some((number, reason))) = (sound.peek(), faults.first()) {
         return Err(table.place.blame(*number, reason));
     }
-    let all_series = series::find(&columns, &rows)?;
-    if !all_series.iter().any(|series| series.certain) {
-        let toml = "columns = { pb = \"ITS HEADER\" }\nunits = { pb = \"mg/kg\" }";
-        return Err(columns.lacks("an analyte, such as \"pH\" or \"Pb (mg/kg)\"", toml));
-    }
+    let mut bare = series.iter().filter(|own| own.analyte.unit.is_none());
+    let units = Units {
+        input,
+        layout,
+        exceeds_percent: bare.any(|own| own.values(&rows, numbers).iter().any(|v| *v > 100.0)),
+        has_usual_layer: sound.all(|origin| origin.depth.is_none_or(is_usual_layer)),
+    };
     let mut reader = Reader {
         rows: &rows,
         origins: &origins,
-        numbers: &table.numbers,
-        method: columns.find(series::METHOD)?,
-        unit: columns.find(series::UNIT)?,
-        qualifier: columns.find(series::QUALIFIER)?,
-        samples: Vec::new(),
+        all_series: &series,
+        numbers,
+        units,
+        method: Sources::read(&columns, "method")?,
+        qualifier: Sources::read(&columns, "qualifier")?,
+        results: Vec::new(),
         faults,
-        empty: vec![true; rows.len()],
     };
-    let mut rejects = Vec::new();
-    for series in &all_series {
-        if let Err(reason) = reader.read(series) {
-            rejects.push(Reject { position: format!("column {}", quoted(&series.label)), reason });
+    for (index, own) in series.iter().enumerate() {
+        let is_ignored = |name: &String| is_long && name.eq_ignore_ascii_case(&own.label);
+        let read = match doubtful.contains(&index) {
+            _ if input.mapping.ignore.iter().any(is_ignored) => continue,
+            true => Err(share_or_content(own, input)),
+            false => reader.read(own),
+        };
+        match (read, &own.source) {
+            (Ok(unit), Source::Column(index)) if !is_long => {
+                columns.read_as(*index, &own.analyte.property, unit)
+            }
+            (Ok(_), _) => {}
+            (Err(reason), _) => {
+                rejects.push(about(&format!("column {}", quoted(&own.label)), reason))
+            }
         }
     }
-    let Reader { samples, mut faults, empty, .. } = reader;
-    let empty = origins.iter().zip(empty).filter(|(_, empty)| *empty);
-    faults.extend(empty.map(|((number, _), _)| (*number, "the row has no result".into())));
-    let samples = one_per_key(samples, &mut faults, table.place);
+    let Reader { results, mut faults, .. } = reader;
+    let samples = repeats::one_per_key(results, &mut faults, table.place);
     faults.sort_by_key(|(number, _)| *number);
+    faults.dedup();
     rejects.extend(faults.into_iter().map(|(number, reason)| table.place.reject(number, reason)));
     Ok(Sheet { samples, rejects })
 }
 
-struct Reader<'a> {
-    rows: &'a [&'a [Cell]],
-    origins: &'a [(u64, Origin)],
-    numbers: &'a Numbers<'a>,
-    method: Option<Source>,
-    unit: Option<Source>,
-    qualifier: Option<Source>,
-    samples: Vec<(u64, Sample)>,
-    faults: Vec<(u64, String)>,
-    /// Per row: whether no result, good or bad, has been found in it.
-    empty: Vec<bool>,
+fn about(position: &str, reason: String) -> Reject {
+    Reject { position: position.into(), reason, row: None }
 }
 
-impl Reader<'_> {
-    /// Reads one analyte's results. An error is about them all.
-    fn read(&mut self, series: &Series) -> Result<(), String> {
-        let (Series { analyte, label, .. }, input) = (series, self.numbers.input);
-        let mut results = Vec::new();
-        for &index in &series.rows {
-            match written(series.source.cell(self.rows[index]), analyte.size(), self.numbers) {
-                Ok(None) => continue,
-                Ok(Some(result)) => results.push((index, result)),
-                Err(_) if !series.certain => continue,
-                Err(reason) => {
-                    self.faults.push((self.origins[index].0, format!("{label}: {reason}")))
-                }
-            }
-            self.empty[index] = false;
+/// Per row: whether it has a result, good or bad.
+fn filled_rows(series: &[Series], rows: &[&[Cell]], input: Input) -> Vec<bool> {
+    let mut filled = vec![false; rows.len()];
+    for own in series {
+        for &index in &own.rows {
+            filled[index] |= !is_missing(&own.source.cell(rows[index]).text, input);
         }
-        if results.is_empty() {
-            return Ok(());
-        }
-        if !series.certain {
-            let toml = format!(
-                "columns = {{ ITS_NAME = {} }}\nunits = {{ ITS_NAME = \"mg/kg\" }}",
-                quoted(label)
-            );
-            return Err(input.advise(
-                &format!("{} is no known analyte, and has no unit", quoted(label)),
-                &toml,
-            ));
-        }
-        let shared = series.mapped_unit.as_deref().or(analyte.unit.as_deref());
-        if let Some(unit) = shared {
-            analyte.scale(unit, input)?;
-        }
-        let units: Vec<Option<String>> = results
-            .iter()
-            .map(|(index, result)| {
-                let in_row =
-                    self.unit.as_ref().map(|source| source.cell(self.rows[*index]).text.as_str());
-                let in_row = in_row.filter(|unit| {
-                    !crate::number::is_missing(unit, input) && !analyte.is_known_as("ph")
-                });
-                Some(result.unit)
-                    .filter(|unit| !unit.is_empty())
-                    .or(shared)
-                    .or(in_row)
-                    .map(String::from)
-            })
-            .collect();
-        let bare = results.iter().zip(&units).filter(|(_, unit)| unit.is_none());
-        let assumed = analyte.assumed_unit(
-            bare.filter_map(|((_, result), _)| result.value).collect(),
-            series.mapped,
-            input,
-        );
-        if let (Err(reason), true) = (&assumed, units.iter().all(Option::is_none)) {
-            return Err(reason.clone());
-        }
-        for ((index, result), unit) in results.iter().zip(&units) {
-            let unit = unit.as_deref().map_or(assumed.clone(), Ok);
-            match unit.and_then(|unit| self.sample(*index, analyte, result, unit)) {
-                Ok(sample) => self.samples.push((self.origins[*index].0, sample)),
-                Err(reason) => self.faults.push((self.origins[*index].0, reason)),
-            }
-        }
-        Ok(())
     }
-
-    fn sample(
-        &self,
-        index: usize,
-        analyte: &Analyte,
-        result: &Written,
-        unit: &str,
-    ) -> Result<Sample, String> {
-        let (row, origin, input) = (self.rows[index], &self.origins[index].1, self.numbers.input);
-        let (unit, scale) = analyte.scale(unit, input)?;
-        let value =
-            result.value.map(|value| analyte.checked(scale.apply(value), &unit)).transpose()?;
-        let in_row = columns::name(self.method.as_ref(), row, input)?.map(analyte::method_name);
-        let qualified = match columns::name(self.qualifier.as_ref(), row, input)? {
-            Some("<" | "U" | "UJ" | "ND") => Some(Censored::Below),
-            Some(">") => Some(Censored::Above),
-            _ => None,
-        };
-        Ok(Sample {
-            sample_id: origin.sample_id.clone(),
-            time: origin.time,
-            depth: origin.depth,
-            property: analyte.property.clone(),
-            place: origin.place.clone(),
-            value: value.map(real),
-            unit,
-            censored: result.censored.or(qualified),
-            method: analyte.method.clone().or(in_row),
-            revision: origin.revision,
-        })
-    }
+    filled
 }
 
-/// Keeps one result per key, and rejects those that contradict each other.
+fn has_american_unit(series: &Series) -> bool {
+    let unit = series.analyte.unit.as_deref().unwrap_or_default();
+    vocabulary::unit(unit) == Some("lb/ac") || unit.contains("mmho")
+}
+
+fn share_or_content(Series { label, analyte, .. }: &Series, input: Input) -> String {
+    let problem =
+        format!("{} may be a share of the exchange capacity, or of the soil's mass", quoted(label));
+    let setting = Setting::entry("columns", &analyte.property, label.as_str());
+    input.need(&problem, [setting.ask("for the soil's mass; else add _saturation to each name")])
+}
+
+/// Makes each reject that ends with a mapping end with the one that meets all the sheet's needs.
 ///
-/// Two methods on one sample do not: the plainer keeps the property's name, and the other is named
-/// after its method, as `ph_cacl2` is.
-fn one_per_key(
-    samples: Vec<(u64, Sample)>,
-    faults: &mut Vec<(u64, String)>,
-    place: Place,
-) -> Vec<(u64, Sample)> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (number, sample) in samples {
-        let key = (sample.sample_id.clone(), sample.time, sample.depth, sample.property.clone());
-        groups.entry(key).or_default().push((number, sample));
-    }
-    let mut kept = Vec::new();
-    for mut group in groups.into_values() {
-        let newest = group.iter().map(|(_, sample)| sample.revision).max().flatten();
-        group.retain(|(_, sample)| sample.revision == newest);
-        group.sort_by_key(|(_, s)| {
-            (s.method.as_ref().is_some_and(|m| !m.starts_with("h2o")), s.method.clone())
-        });
-        for (rank, same) in group.chunk_by(|a, b| a.1.method == b.1.method).enumerate() {
-            let (first, sample) = &same[0];
-            if let Some((second, _)) = same.iter().find(|(_, other)| other != sample) {
-                let reason = format!(
-                    "sample {} has different results for {} at the same date and depth, in {} and {}",
-                    quoted(&sample.sample_id),
-                    sample.property,
-                    place.of(*first),
-                    place.of(*second)
-                );
-                faults.extend(same.iter().map(|(number, _)| (*number, reason.clone())));
-                continue;
-            }
-            let mut sample = sample.clone();
-            if let (1.., Some(method)) = (rank, &sample.method) {
-                sample.property = format!("{}_{}", sample.property, crate::header::squash(method));
-            }
-            kept.push((*first, sample));
+/// Only the first mapping for a file applies, so two that were pasted would hide each other.
+fn give_whole_mapping(rejects: &mut [Reject], input: Input) {
+    let needs = input.needs();
+    let whole = input.context.mapping_for(input.kind, &needs);
+    let parts: Vec<_> =
+        needs.chunks(1).map(|own| input.context.mapping_for(input.kind, own)).collect();
+    for Reject { reason, .. } in rejects {
+        if let Some(problem) = parts.iter().find_map(|part| reason.strip_suffix(part.as_str())) {
+            *reason = format!("{problem}{whole}");
         }
     }
-    kept.sort_by_key(|(number, _)| *number);
-    kept
 }

@@ -1,20 +1,16 @@
-//! The cells that hold a lab's results, and their units.
+//! The cells that hold a lab's results.
 
-use std::ops::RangeInclusive;
+use soilflow_records::{Censored, unit_of};
 
-use soilflow_records::Censored;
-
-use super::analyte::{Analyte, Standing};
-use super::vocabulary::{possible, stored_unit, usual_median};
+use super::analyte::Analyte;
+use super::vocabulary::possible;
 use crate::header::squash;
-use crate::input::{Input, quoted};
 use crate::number::{Numbers, Size};
 use crate::table::Cell;
-use crate::units::Scale;
 
 const NON_DETECTS: &str =
-    "nd bdl bld blq bql notdetected nondetect trace tr belowlod belowdetectionlimit";
-const LIMITS: &str = "lod loq lor dl mdl rl pql ld lq detectionlimit";
+    "nd bdl bld blq bql notdetected nondetect trace tr belowlod belowdetectionlimit nn";
+const LIMITS: &str = "lod loq lor dl mdl rl pql ld lq detectionlimit bg nwg";
 
 /// A result as the lab wrote it.
 pub(crate) struct Written<'a> {
@@ -60,60 +56,8 @@ pub(crate) fn written<'a>(
 impl Analyte {
     /// Whether a value such as 6,500 can only be 6.5.
     pub(crate) fn size(&self) -> Size {
-        let is_small = stored_unit(&self.property) == "pH" || self.unit.as_deref() == Some("%");
+        let is_small = unit_of(&self.property) == "pH" || self.unit.as_deref() == Some("%");
         if is_small { Size::Small } else { Size::Any }
-    }
-
-    /// The unit of values that state none: the stored one, if they look as they would in it.
-    pub(super) fn assumed_unit(
-        &self,
-        mut values: Vec<f64>,
-        mapped: bool,
-        input: Input,
-    ) -> Result<&'static str, String> {
-        let Analyte { property, .. } = self;
-        let stored = stored_unit(property);
-        values.sort_by(f64::total_cmp);
-        let median = values.get(values.len() / 2).filter(|median| **median >= 0.0);
-        let unusual = |usual: RangeInclusive<f64>| {
-            let over_whole = values.last().filter(|most| stored == "%" && **most > 100.0);
-            over_whole.or(median.filter(|median| !usual.contains(median)))
-        };
-        let problem = match usual_median(property).map(unusual) {
-            Some(None) if self.standing == Standing::Known || mapped => return Ok(stored),
-            Some(Some(value)) => format!(
-                "{property} has no unit, and values such as {value} are unusual in {stored}"
-            ),
-            _ => format!("{property} has no unit, and labs report it in several"),
-        };
-        let likely = if matches!(property.as_str(), "n" | "c") { "%" } else { stored };
-        Err(input.advise(
-            &problem,
-            &format!("units = {{ {property} = \"{likely}\" }}  # or the unit that it is in"),
-        ))
-    }
-
-    /// The stored unit and the way to it.
-    pub(super) fn scale(&self, unit: &str, input: Input) -> Result<(String, Scale), String> {
-        let Analyte { property, .. } = self;
-        let stored = stored_unit(property);
-        match self.conversion(unit) {
-            Some((stored, factor)) => Ok((stored, Scale::times(factor))),
-            None if unit.contains('\u{fffd}') => {
-                let problem = format!("the unit {} of {property} is not UTF-8 text", quoted(unit));
-                Err(input.advise(&problem, "encoding = \"windows-1252\""))
-            }
-            None => {
-                let problem = format!(
-                    "the unit {} of {property} is unknown, or cannot be converted to {stored}",
-                    quoted(unit)
-                );
-                Err(input.advise(
-                    &problem,
-                    &format!("units = {{ {property} = \"{stored}\" }}  # if it amounts to that"),
-                ))
-            }
-        }
     }
 
     /// A value in the stored unit, unless no soil could have it.
@@ -124,4 +68,15 @@ impl Analyte {
         let fault = if value < 0.0 { "negative" } else { "impossible" };
         Err(format!("{} = {value} {unit} is {fault}", self.property))
     }
+}
+
+/// What the last digit of a written number is worth.
+pub(super) fn last_digit(text: &str) -> f64 {
+    let decimals = text.rsplit_once(['.', ',']).map_or("", |(_, decimals)| decimals);
+    decimals.bytes().take_while(u8::is_ascii_digit).fold(1.0, |worth, _| worth / 10.0)
+}
+
+pub(super) fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }

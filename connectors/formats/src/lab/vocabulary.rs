@@ -1,128 +1,50 @@
-//! The names that labs give to analytes, methods and units. All are squashed.
+//! The names that labs give to columns, analytes, methods and units, and what soils can hold.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use soilflow_records::unit_of;
 
 use crate::header::squash;
+use crate::vocabulary::Vocabulary;
 
-/// Each property, then its other names.
-const ANALYTES: &[&str] = &[
-    "ph soilph phvalue",
-    "buffer_ph bufferph bph smpph",
-    "n nitrogen tn ntot ntotal",
-    "c carbon tc ctot ctotal",
-    "p phosphorus phosphorous",
-    "k potassium",
-    "mg magnesium",
-    "ca calcium",
-    "na sodium",
-    "s sulfur sulphur",
-    "al aluminium aluminum",
-    "p2o5",
-    "k2o",
-    "mgo",
-    "cao",
-    "no3_n no3n nitraten nitratenitrogen nno3",
-    "nh4_n nh4n ammoniumn ammoniumnitrogen nnh4",
-    "no3 nitrate",
-    "nh4 ammonium",
-    "so4_s so4s sulfates sulphates",
-    "cl chloride",
-    "b boron",
-    "fe iron",
-    "mn manganese",
-    "cu copper",
-    "zn zinc",
-    "mo molybdenum",
-    "pb lead",
-    "cd cadmium",
-    "as arsenic",
-    "hg mercury",
-    "cr chromium",
-    "ni nickel",
-    "co cobalt",
-    "se selenium",
-    "sb antimony",
-    "ba barium",
-    "sr strontium",
-    "tl thallium",
-    "sn tin",
-    "ti titanium",
-    "v vanadium",
-    "si silicon",
-    "clay",
-    "silt",
-    "sand",
-    "om organicmatter soilorganicmatter som humus",
-    "soc organiccarbon soilorganiccarbon totalorganiccarbon organicc oc toc corg",
-    "caco3 calciumcarbonate",
-    "ec electricalconductivity conductivity",
-    "cec cationexchangecapacity",
-    "bulk_density bulkdensity",
-    "moisture soilmoisture moisturecontent watercontent vwc volumetricwatercontent",
-];
-
-/// Each method, then its other names.
-const METHODS: &[&str] = &[
-    "mehlich-3 mehlich3 mehlichiii m3",
-    "mehlich-1 mehlich1 mehlichi m1",
-    "mehlich",
-    "bray-1 bray1 brayi brayp1",
-    "bray-2 bray2 brayii brayp2",
-    "bray",
-    "olsen",
-    "colwell",
-    "morgan",
-    "resin",
-    "cal",
-    "al",
-    "dl",
-    "dtpa",
-    "edta",
-    "cacl2",
-    "kcl",
-    "h2o water",
-    "nh4oac ammoniumacetate",
-    "aqua-regia aquaregia",
-    "xrf",
-    "icp",
-    "loi",
-    "walkley-black walkleyblack",
-    "kjeldahl",
-    "dumas",
-    "total tot",
-    "available avail",
-    "extractable extr",
-    "exchangeable exch",
-];
-
-/// Words that add nothing to a header.
-const FILLERS: &str = "dw dm dry ts wt weight basis ww soil in by of as target result level conc concentration content";
-
-/// Words that mark a column as no analyte, whatever else its header has.
-const NOT_ANALYTES: &str = "id no number code name note notes comment comments elev elevation altitude slope depth \
-    area distance yield rate applied recommendation rec error err sd stdev std rsd uncertainty lod loq lor mdl \
-    limit flag qualifier rating class index method unit units recovery ratio";
-
-fn lookup(table: &[&'static str], key: &str) -> Option<&'static str> {
-    table.iter().find(|names| names.split(' ').any(|name| name == key))?.split(' ').next()
-}
+pub(super) static WORDS: LazyLock<Vocabulary> =
+    LazyLock::new(|| Vocabulary::new(include_str!("../../vocabulary/lab.toml")));
 
 pub(super) fn analyte(key: &str) -> Option<&'static str> {
-    lookup(ANALYTES, key)
+    WORDS.meaning("analytes", key)
 }
 
 pub(super) fn method(key: &str) -> Option<&'static str> {
-    lookup(METHODS, key)
+    WORDS.meaning("methods", key)
 }
 
 pub(super) fn is_filler(key: &str) -> bool {
-    FILLERS.split(' ').any(|word| word == key)
+    WORDS.meaning("words", key) == Some("filler")
 }
 
-pub(super) fn is_no_analyte(key: &str) -> bool {
-    NOT_ANALYTES.split(' ').any(|word| word == key)
+pub(super) fn is_rare_element(key: &str) -> bool {
+    WORDS.meaning("words", key) == Some("element")
+}
+
+/// What kind of column a word marks, if that is no analyte.
+pub(super) fn no_analyte(key: &str) -> Option<&'static str> {
+    WORDS.meaning("words", key).filter(|kind| !["filler", "element"].contains(kind))
+}
+
+/// A unit in its usual spelling.
+pub(super) fn unit(text: &str) -> Option<&'static str> {
+    let key: String = text.split(' ').map(squash).filter(|word| !is_filler(word)).collect();
+    // kg⁻¹ squashes to kg1.
+    WORDS.meaning("units", key.strip_suffix('1').unwrap_or(&key))
+}
+
+pub(super) fn is_unit(text: &str) -> bool {
+    unit(text).is_some()
+}
+
+pub(super) fn is_per_area(text: &str) -> bool {
+    matches!(unit(text), Some("lb/ac" | "kg/ha"))
 }
 
 /// What a unit measures.
@@ -138,57 +60,39 @@ enum Dimension {
     Density,
     /// In m³/m³.
     VolumeFraction,
-    Acidity,
-    /// Per litre or hectare. Only a bulk density and a depth would convert it.
-    PerVolumeOrArea,
 }
 
-fn dimension(unit: &str) -> Option<(Dimension, f64)> {
+fn dimension(text: &str) -> Option<(Dimension, f64)> {
     use Dimension::*;
-    let key: String = unit.split(' ').map(squash).filter(|word| !is_filler(word)).collect();
-    // kg⁻¹ and dm⁻³ squash to kg1 and dm3.
-    Some(match key.strip_suffix('1').unwrap_or(&key) {
-        "mgkg" | "ppm" | "ugg" | "mgperkg" => (MassFraction, 1.0),
-        "ugkg" | "ppb" | "ngg" => (MassFraction, 1e-3),
-        "mg100g" => (MassFraction, 10.0),
-        "gkg" | "mgg" | "‰" => (MassFraction, 1e3),
-        "%" | "pct" | "percent" | "g100g" | "dagkg" | "wt%" => (MassFraction, 1e4),
-        "gg" | "kgkg" | "fraction" => (MassFraction, 1e6),
-        "cmolkg" | "cmolckg" | "meq100g" => (Charge, 1.0),
-        "mmolckg" | "meqkg" => (Charge, 0.1),
-        "dsm" | "mscm" | "mmhocm" | "mmhoscm" => (Conductivity, 1.0),
-        "msm" => (Conductivity, 0.01),
-        "uscm" => (Conductivity, 1e-3),
-        "gcm3" | "gcc" | "gml" | "mgm3" | "tm3" | "kgdm3" => (Density, 1.0),
-        "kgm3" => (Density, 1e-3),
-        "m3m3" | "cm3cm3" => (VolumeFraction, 1.0),
-        "vol%" | "%vol" | "%vv" => (VolumeFraction, 0.01),
-        "phunits" | "su" => (Acidity, 1.0),
-        "mgl" | "ugl" | "mgdm3" | "gdm3" | "cmolcdm3" | "mmolcdm3" | "meql" | "kgha" | "lbac"
-        | "lba" | "lbsac" | "lbsa" | "lbacre" | "lbsacre" => (PerVolumeOrArea, 1.0),
+    Some(match unit(text)? {
+        "mg/kg" => (MassFraction, 1.0),
+        "µg/kg" => (MassFraction, 1e-3),
+        "mg/100g" => (MassFraction, 10.0),
+        "g/kg" => (MassFraction, 1e3),
+        "%" => (MassFraction, 1e4),
+        "fraction" => (MassFraction, 1e6),
+        "cmol/kg" => (Charge, 1.0),
+        "mmolc/kg" => (Charge, 0.1),
+        "dS/m" => (Conductivity, 1.0),
+        "mS/m" => (Conductivity, 0.01),
+        "µS/cm" => (Conductivity, 1e-3),
+        "g/cm3" => (Density, 1.0),
+        "kg/m3" => (Density, 1e-3),
+        "m3/m3" => (VolumeFraction, 1.0),
+        "vol%" => (VolumeFraction, 0.01),
         _ => return None,
     })
 }
 
-pub(super) fn is_unit(text: &str) -> bool {
-    dimension(text).is_some()
-}
-
-/// The unit in which a known property is stored.
-pub(super) fn stored_unit(property: &str) -> &'static str {
-    unit_of(property.strip_prefix("buffer_").unwrap_or(property))
-}
-
 /// The factor from a unit to a property's stored one.
-pub(crate) fn factor(property: &str, unit: &str) -> Option<f64> {
+pub(crate) fn factor(property: &str, written: &str) -> Option<f64> {
     use Dimension::*;
-    let stored = stored_unit(property);
+    let stored = unit_of(property);
     if stored == "pH" {
-        return ["ph", "phunits", "su", "none", "unitless"]
-            .contains(&squash(unit).as_str())
-            .then_some(1.0);
+        let is_none = ["ph", "none", "unitless"].contains(&squash(written).as_str());
+        return (is_none || unit(written) == Some("pH")).then_some(1.0);
     }
-    let ((from, size), (to, stored_size)) = (dimension(unit)?, dimension(stored)?);
+    let ((from, size), (to, stored_size)) = (dimension(written)?, dimension(stored)?);
     match (from, to) {
         _ if from == to => Some(size / stored_size),
         (MassFraction, VolumeFraction) if size >= 1e4 => Some(size / 1e6),
@@ -208,6 +112,20 @@ pub(crate) fn factor(property: &str, unit: &str) -> Option<f64> {
     }
 }
 
+/// For a unit per area or volume: the mapping's constant that gives the soil's mass in that, and
+/// the unit that is left after dividing by it.
+pub(super) fn per_soil(text: &str) -> Option<(&'static str, &'static str)> {
+    Some(match unit(text)? {
+        "lb/ac" => ("soil_lb_per_acre", "fraction"),
+        "kg/ha" => ("soil_kg_per_ha", "fraction"),
+        "mg/L" => ("soil_kg_per_litre", "mg/kg"),
+        "g/dm3" => ("soil_kg_per_litre", "g/kg"),
+        "cmolc/dm3" => ("soil_kg_per_litre", "cmol/kg"),
+        "mmolc/dm3" => ("soil_kg_per_litre", "mmolc/kg"),
+        _ => return None,
+    })
+}
+
 /// Where the median of a column with no unit must lie for it to be in the stored unit.
 ///
 /// The bounds exclude what the other usual units give: cmol/kg for cations, % for total contents,
@@ -221,6 +139,7 @@ pub(super) fn usual_median(property: &str) -> Option<RangeInclusive<f64>> {
         "k" => 10.0..=1e6,
         "na" | "fe" => 6.0..=1e6,
         "p" | "s" | "ti" => 1.0..=1e6,
+        "zn" | "mn" | "pb" | "sr" | "ba" => 0.1..=1e6,
         "clay" | "silt" | "sand" => 1.0..=100.0,
         "om" => 0.2..=15.0,
         "soc" => 0.1..=6.0,

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use soilflow_records::{Kind, LonLat};
 
-use super::{Plan, SurveyRows, Surveyed, Tally};
+use super::{Plan, SurveyRows, Surveyed, Tally, gathered};
+use crate::advice::Setting;
 use crate::columns::{self, Columns, Source};
 use crate::header::{Header, squash};
 use crate::input::{Context, Input, quoted};
@@ -82,14 +83,15 @@ impl Classes {
             *source = columns.find(role)?;
         }
         if shares.iter().flatten().count() < 2 {
+            shares.iter().flatten().for_each(|share| columns.not_read(share));
             shares = [None, None, None];
         }
         let has_shares = shares.iter().any(Option::is_some);
         let alone = (columns.headers.len() == 1).then_some(Source::Column(0));
         let symbol = columns.find(SYMBOL)?.or(alone);
         if symbol.is_none() && !has_shares {
-            let toml = "columns = { symbol = \"ITS HEADER\" }  # or sand, silt and clay";
-            return Err(columns.lacks("the soil's class", toml));
+            let symbol = Setting::entry("columns", "symbol", "ITS HEADER");
+            return Err(columns.needs("the soil's class", [symbol.ask("or sand, silt and clay")]));
         }
         let header = |source: &Option<Source>| match source {
             Some(Source::Column(index)) => Some(&columns.headers[*index]),
@@ -113,7 +115,14 @@ impl Classes {
             Some(format!("{} from {}", role.name, quoted(&header(source)?.text)))
         });
         let described = described.collect::<Vec<_>>().join("; ");
-        let name = columns.find(NAME).ok().flatten();
+        let ranked =
+            columns.free().filter_map(|(index, own)| Some((own.rank(NAME.headers)?, index)));
+        let name = ranked.min().map(|(_, index)| Source::Column(index));
+        for (source, role) in [(&name, NAME), (&symbol, SYMBOL)] {
+            if let Some(Source::Column(index)) = source {
+                columns.read_as(*index, role.name, None);
+            }
+        }
         Ok(Classes { symbol, name, shares, whole: mapped.or(noted), described })
     }
 
@@ -168,7 +177,9 @@ pub fn soil_classes<Shape: From<LonLat>>(
     let input = Input::new(context, Some(Kind::SoilMaps));
     let knows =
         |header: &Header| SHARES.iter().chain([&SYMBOL]).any(|role| role.is_named_by(header));
-    let tally = Tally::of(rows, &knows, input, |columns| Classes::find(columns, only_symbol))?;
-    let described = tally.plans.first().map(|plan| plan.described.clone()).unwrap_or_default();
-    Ok(tally.finish(described))
+    gathered(rows, input, |rows, input| {
+        let tally = Tally::of(rows, &knows, input, |columns| Classes::find(columns, only_symbol))?;
+        let described = tally.plans.first().map(|plan| plan.described.clone()).unwrap_or_default();
+        Ok(tally.finish(described))
+    })
 }

@@ -1,14 +1,17 @@
 //! ECa, elevation and yield: which columns or bands hold them, and in which units.
 
-use soilflow_records::{Kind, LonLat};
+use soilflow_records::{Kind, LonLat, counted};
 
-use super::names::{Depth, EcaName, eca_name, rank};
+use super::flow::{Flow, is_factor};
+use super::names::{by_depth, eca_name, is_in_phase, rank};
 use super::units::{Conversion, OHM_METRE, Quantity, Unit};
-use super::{Plan, SurveyRows, Surveyed, Tally, headers};
+use super::{Plan, SurveyRows, Surveyed, Tally, gathered, headers};
+use crate::advice::Setting;
 use crate::columns::Columns;
 use crate::header::Header;
 use crate::input::{Context, Input, quoted};
 use crate::number::{Numbers, Size};
+use crate::place::WHICH_COLUMN;
 use crate::table::Cell;
 
 /// A field's median ECa in mS/m is above this; in dS/m it is below, unless the soil is saline.
@@ -42,14 +45,34 @@ impl std::fmt::Display for SurveyColumn {
 }
 
 #[derive(PartialEq)]
-struct Measured(Vec<SurveyColumn>);
+enum Measured {
+    Columns(Vec<SurveyColumn>),
+    Flow(Flow),
+}
+
+impl Measured {
+    fn find(kind: Kind, columns: &Columns) -> Result<Measured, String> {
+        let has_yield = columns.input.mapping.columns.contains_key("yield")
+            || columns.free().any(|(_, header)| rank(header, Quantity::Yield).is_some());
+        match (kind == Kind::Yield && !has_yield).then(|| Flow::find(columns)).flatten() {
+            Some(flow) => Ok(Measured::Flow(flow)),
+            None => find(kind, columns, false).map(Measured::Columns),
+        }
+    }
+}
 
 impl Plan for Measured {
     type Value = [Option<f64>; 2];
 
     fn read(&self, row: &[Cell], numbers: &Numbers) -> Result<Option<Self::Value>, String> {
+        let columns = match self {
+            Measured::Columns(columns) => columns,
+            Measured::Flow(flow) => {
+                return Ok(flow.read(row, numbers)?.map(|dry| [Some(dry), None]));
+            }
+        };
         let (mut values, mut fault) = ([None; 2], None);
-        for column in &self.0 {
+        for column in columns {
             let read =
                 row.get(column.index).map_or(Ok(None), |cell| numbers.plain(cell, Size::Any));
             let Some(value) = read.map_err(|cause| format!("{} {cause}", column.name))? else {
@@ -83,25 +106,41 @@ pub fn survey_values<Shape: From<LonLat>>(
     place: impl Fn(&Shape) -> Option<LonLat>,
     context: &Context,
 ) -> Result<(&'static [&'static str], Surveyed<Shape, [Option<f64>; 2]>), String> {
-    let (input, (quantity, names)) = (Input::new(context, Some(kind)), surfaces(kind)?);
-    let knows = |header: &Header| rank(header, quantity).is_some();
-    let tally = Tally::of(rows, &knows, input, |columns| find(kind, columns, false).map(Measured))?;
-    let in_north_america = tally
-        .rows
-        .iter()
-        .filter_map(|(shape, _)| place(shape))
-        .any(|place| (-180.0..-52.0).contains(&place.lon.0) && place.lat.0 > 17.0);
-    let mut described: Vec<String> = Vec::new();
-    for column in tally.plans.iter().flat_map(|plan| &plan.0) {
-        // Loggers there write feet without saying so. soilflow's own name is in metres.
-        let may_be_feet = in_north_america && column.header != "elevation";
-        let values = tally.rows.iter().filter_map(|(_, values)| values[column.slot]);
-        check_assumption(column, values.collect(), may_be_feet, input)?;
-        if !described.contains(&column.to_string()) {
-            described.push(column.to_string());
+    let (quantity, names) = surfaces(kind)?;
+    let knows = |header: &Header| {
+        rank(header, quantity).is_some() || kind == Kind::Yield && is_factor(header)
+    };
+    gathered(rows, Input::new(context, Some(kind)), |rows, input| {
+        let mut tally = Tally::of(rows, &knows, input, |columns| Measured::find(kind, columns))?;
+        let mut places = tally.rows.iter().filter_map(|(shape, _)| place(shape));
+        let in_north_america =
+            places.any(|place| (-180.0..-52.0).contains(&place.lon.0) && place.lat.0 > 17.0);
+        let mut described: Vec<String> = Vec::new();
+        for plan in &tally.plans {
+            let columns = match plan {
+                Measured::Columns(columns) => &columns[..],
+                Measured::Flow(flow) => {
+                    described.push(flow.described.clone());
+                    &[]
+                }
+            };
+            for column in columns {
+                // Loggers there write feet without saying so. soilflow's own name is in metres.
+                let may_be_feet = in_north_america && column.header != "elevation";
+                let values = tally.rows.iter().filter_map(|(_, values)| values[column.slot]);
+                check_assumption(column, values.collect(), may_be_feet, input)?;
+                if !described.contains(&column.to_string()) {
+                    described.push(column.to_string());
+                }
+            }
         }
-    }
-    Ok((names, tally.finish(described.join("; "))))
+        // Every harvest has such rows, so they are no fault.
+        if tally.plans.iter().all(|plan| matches!(plan, Measured::Flow(_))) {
+            let idle = counted(std::mem::take(&mut tally.blank), "row");
+            described.push(format!("{idle} where the combine stood or turned"));
+        }
+        Ok((names, tally.finish(described.join("; "))))
+    })
 }
 
 /// Finds the bands of an `eca`, `elevation` or `yield` raster, from their names with units in brackets.
@@ -115,6 +154,7 @@ pub fn survey_bands(
     context: &Context,
 ) -> Result<Vec<SurveyColumn>, String> {
     let input = Input::new(context, Some(kind));
+    input.watch(names, names);
     let bands =
         find(kind, &Columns { headers: &headers(names), input, sparse: false }, names.len() == 1)?;
     for band in &bands {
@@ -135,7 +175,7 @@ fn check_assumption(
     may_be_feet: bool,
     input: Input,
 ) -> Result<(), String> {
-    if !column.is_assumed || values.is_empty() {
+    if !column.is_assumed || column.unit.is_none() || values.is_empty() {
         return Ok(());
     }
     let middle = values.len() / 2;
@@ -143,14 +183,17 @@ fn check_assumption(
     let (first, second) = match column.unit.map(|unit| unit.0) {
         Some("m") if may_be_feet => ("m", "ft"),
         Some("mS/m") if median < LEAST_MEDIAN_MS_M => ("dS/m", "mS/m"),
-        _ => return Ok(()),
+        _ => {
+            input.infer(column.to_string());
+            return Ok(());
+        }
     };
     let header = quoted(&column.header);
-    Err(input.advise(
+    Err(input.need(
         &format!(
             "{header} states no unit: its median of {median:.2} may be in {first} or {second}"
         ),
-        &format!("units = {{ {} = \"{first}\" }}  # or \"{second}\"", column.name),
+        [Setting::entry("units", column.name, first).ask(format!("or \"{second}\""))],
     ))
 }
 
@@ -174,15 +217,14 @@ fn find(kind: Kind, columns: &Columns, is_alone: bool) -> Result<Vec<SurveyColum
         found[0] = Some(0);
     }
     if found == [None; 2] {
-        let each = |value: &str| {
-            names.iter().map(|name| format!("{name} = \"{value}\"")).collect::<Vec<_>>().join(", ")
-        };
-        let mut toml = format!("columns = {{ {} }}", each("ITS HEADER"));
-        if let Some(stored) = quantity.units().first() {
-            toml +=
-                &format!("\nunits = {{ {} }}  # one of {}", each(stored.0), unit_names(quantity));
-        }
-        return Err(columns.lacks(&names.join(" or "), &toml));
+        let ask = |name: &&str| Setting::entry("columns", name, "ITS HEADER").ask(WHICH_COLUMN);
+        let unit = quantity.units().first().map(|stored| {
+            let question = format!("one of {}", unit_names(quantity));
+            Setting::entry("units", names[0], stored.0).ask(question)
+        });
+        return Err(
+            columns.needs(&names.join(" or "), Vec::from_iter(names.iter().map(ask).chain(unit)))
+        );
     }
     let slots = found.into_iter().enumerate().filter_map(|(slot, index)| Some((slot, index?)));
     let mut found = slots
@@ -196,6 +238,9 @@ fn find(kind: Kind, columns: &Columns, is_alone: bool) -> Result<Vec<SurveyColum
             (column.unit, column.conversion, column.is_assumed) =
                 (stated.unit, stated.conversion, false);
         }
+    }
+    for column in &found {
+        columns.read_as(column.index, column.name, column.unit.map(|unit| unit.0));
     }
     Ok(found)
 }
@@ -212,6 +257,12 @@ fn column(
     columns: &Columns,
 ) -> Result<SurveyColumn, String> {
     let header = &columns.headers[index];
+    if quantity == Quantity::Conductivity && is_in_phase(header) {
+        return Err(format!(
+            "its mapping takes {name} from {}, which is the in-phase signal and no conductivity",
+            quoted(&header.text)
+        ));
+    }
     let unknown = |unit: &str| {
         format!("the unit {} of {name} is none of {}", quoted(unit), unit_names(quantity))
     };
@@ -220,8 +271,10 @@ fn column(
         (None, _) => None,
         (_, Some(unit)) => Some(quantity.unit(unit).ok_or_else(|| unknown(unit))?),
         (Some(stored), None) => quantity.unit_in(header).map_err(|unit| {
-            let toml = format!("units = {{ {name} = \"{}\" }}  # if that is its unit", stored.0);
-            columns.input.advise(&unknown(&unit), &toml)
+            let question = format!("its unit, if that is one of {}", unit_names(quantity));
+            columns
+                .input
+                .need(&unknown(&unit), [Setting::entry("units", name, stored.0).ask(question)])
         })?,
     };
     let is_resistivity = quantity == Quantity::Conductivity
@@ -244,10 +297,12 @@ fn usual(
     names: &[&str],
     columns: &Columns,
 ) -> Result<[Option<usize>; 2], String> {
-    let ranks: Vec<_> = columns.headers.iter().map(|header| rank(header, quantity)).collect();
-    let best = ranks.iter().flatten().min();
-    let fitting: Vec<usize> =
-        (0..ranks.len()).filter(|index| best.is_some() && ranks[*index].as_ref() == best).collect();
+    let ranked =
+        columns.free().filter_map(|(index, header)| Some((rank(header, quantity)?, index)));
+    let ranked: Vec<(usize, usize)> = ranked.collect();
+    let best = ranked.iter().map(|(rank, _)| *rank).min();
+    let fitting = ranked.iter().filter(|(rank, _)| Some(*rank) == best);
+    let fitting: Vec<usize> = fitting.map(|(_, index)| *index).collect();
     let found = match (quantity, &fitting[..]) {
         (_, []) => Some([None; 2]),
         (Quantity::Conductivity, _) => {
@@ -262,33 +317,11 @@ fn usual(
     found.ok_or_else(|| {
         let headers: Vec<_> =
             fitting.iter().take(12).map(|index| quoted(&columns.headers[*index].text)).collect();
-        let pairs: Vec<_> =
-            names.iter().zip(&headers).map(|(name, header)| format!("{name} = {header}")).collect();
         let problem =
             format!("the columns {} could each be {}", headers.join(", "), names.join(" or "));
-        columns
-            .input
-            .advise(&problem, &format!("columns = {{ {} }}  # or the right ones", pairs.join(", ")))
+        let ask = |(name, index): (&&str, &usize)| {
+            Setting::entry("columns", name, columns.reference(*index)).ask("or the right ones")
+        };
+        columns.input.need(&problem, Vec::from_iter(names.iter().zip(&fitting).map(ask)))
     })
-}
-
-/// The shallow and the deep one among ECa columns, if their headers tell.
-fn by_depth(columns: &[(usize, EcaName)]) -> Option<[Option<usize>; 2]> {
-    let at = |depth| -> Vec<usize> {
-        columns
-            .iter()
-            .filter(|(_, name)| name.depth == Some(depth))
-            .map(|(index, _)| *index)
-            .collect()
-    };
-    match (&at(Depth::Shallow)[..], &at(Depth::Deep)[..], columns) {
-        ([shallow], [deep], _) => Some([Some(*shallow), Some(*deep)]),
-        (_, [deep], [_]) => Some([None, Some(*deep)]),
-        (.., [(only, _)]) => Some([Some(*only), None]),
-        (.., [(first, one), (second, other)]) if one.depth == other.depth => {
-            let (one, other) = one.reach.zip(other.reach).filter(|(one, other)| one != other)?;
-            Some(if one < other { [*first, *second] } else { [*second, *first] }.map(Some))
-        }
-        _ => None,
-    }
 }

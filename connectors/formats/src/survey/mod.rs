@@ -1,19 +1,21 @@
 //! Survey layers as rows: a table of points, or the attributes of a vector file's features.
 
 mod classes;
+mod flow;
+mod layouts;
 mod measured;
 mod names;
 mod units;
 
 use std::rc::Rc;
 
-use soilflow_records::{Kind, LonLat};
+use soilflow_records::{LonLat, UnusableRows};
 
 use crate::columns::Columns;
 use crate::header::Header;
-use crate::input::{Context, Input};
+use crate::input::Input;
 use crate::number::{Marks, Numbers};
-use crate::place::{PLACE_ADVICE, PlaceColumns, is_coordinate};
+use crate::place::{PlaceColumns, is_coordinate, place_questions};
 use crate::table::{Cell, Knows, Table};
 
 pub use classes::{SoilClass, soil_classes};
@@ -22,13 +24,6 @@ pub use units::Conversion;
 
 /// A file's decimal mark is told from this many rows, so that no more are held at once.
 const MARK_ROWS: usize = 5000;
-
-impl Context<'_> {
-    /// A problem with an input, followed by the mapping that solves it: `toml` holds its lines.
-    pub fn advise(&self, kind: Kind, problem: &str, toml: &str) -> String {
-        Input::new(self, Some(kind)).advise(problem, toml)
-    }
-}
 
 /// One attribute of a feature.
 pub enum Attribute {
@@ -55,8 +50,8 @@ pub struct Surveyed<Shape, Value> {
     pub rows: Vec<(Shape, Value)>,
     /// Which columns were read and in which units, in words.
     pub columns: String,
-    /// How many rows were unusable, with the first one's cause, in words.
-    pub unusable: String,
+    /// The other rows.
+    pub unusable: UnusableRows,
 }
 
 /// The columns of one kind of survey, and how to read a row of them.
@@ -88,6 +83,7 @@ impl<Shape: From<LonLat>, P: Plan> Tally<Shape, P> {
         match rows {
             SurveyRows::Table(bytes) => tally.read_table(bytes, knows, input, plan)?,
             SurveyRows::Features(names, features) => {
+                let mut watch = input.watch(&names, &names);
                 tally.plans.push(plan(&Columns {
                     headers: &headers(&names),
                     input,
@@ -96,6 +92,7 @@ impl<Shape: From<LonLat>, P: Plan> Tally<Shape, P> {
                 let numbers = Numbers::new(input, Marks::default(), true);
                 for (index, (shape, attributes)) in features.enumerate() {
                     let cells: Vec<Cell> = attributes.into_iter().map(cell).collect();
+                    watch.row(&cells);
                     let value = tally.plans[0].read(&cells, &numbers);
                     tally.add(shape, value, || format!("feature {}", index + 1))?;
                 }
@@ -140,6 +137,9 @@ impl<Shape: From<LonLat>, P: Plan> Tally<Shape, P> {
                 Some(known) if Rc::ptr_eq(&known.0, &row.headers) => known,
                 other => {
                     let columns = Columns { headers: &headers(&row.headers), input, sparse: false };
+                    let known = layouts::mapping(&columns, &cells);
+                    let input = Input { mapping: known.as_ref().unwrap_or(input.mapping), ..input };
+                    let columns = Columns { input, ..columns };
                     let (coordinates, plan) = both(&columns, plan(&columns))?;
                     let index = self.plans.iter().position(|known| *known == plan);
                     let index = index.unwrap_or_else(|| {
@@ -179,21 +179,14 @@ impl<Shape: From<LonLat>, P: Plan> Tally<Shape, P> {
     }
 
     fn finish(self, columns: String) -> Surveyed<Shape, P::Value> {
-        let count = self.blank + self.faulty;
-        let mut causes: Vec<String> = Vec::new();
-        causes.extend((self.blank > 0).then(|| format!("{} without a value", self.blank)));
         // The advice after a cause holds the file's name, which is no part of its content.
-        causes.extend(self.first_fault.map(|fault| {
+        let first_fault = self.first_fault.map(|fault| {
             let cause = [". Add to farm.toml", ". Set this in"]
                 .iter()
                 .find_map(|advice| fault.split_once(advice));
-            format!("the first fault is in {}", cause.map_or(&*fault, |(cause, _)| cause))
-        }));
-        let unusable = match count {
-            0 => "0 rows unusable".into(),
-            1 => format!("1 row unusable ({})", causes.join("; ")),
-            _ => format!("{count} rows unusable ({})", causes.join("; ")),
-        };
+            cause.map_or(&*fault, |(cause, _)| cause).to_string()
+        });
+        let unusable = UnusableRows { blank: self.blank, faulty: self.faulty, first_fault };
         Surveyed { rows: self.rows, columns, unusable }
     }
 }
@@ -202,17 +195,25 @@ impl<Shape: From<LonLat>, P: Plan> Tally<Shape, P> {
 fn both<P>(columns: &Columns, plan: Result<P, String>) -> Result<(PlaceColumns, P), String> {
     match (PlaceColumns::find(columns)?, plan) {
         (Some(coordinates), plan) => Ok((coordinates, plan?)),
-        (None, Err(fault)) if fault.starts_with(LACKS) => {
-            let place = PLACE_ADVICE.trim_end_matches(" }");
-            let fault = fault.replacen(LACKS, &format!("{LACKS}lon and lat, or "), 1);
-            Err(fault.replacen("\ncolumns = {", &format!("\n{place},"), 1))
+        (None, Ok(_)) => Err(columns.needs("lon and lat", place_questions())),
+        (None, Err(_)) => {
+            columns.input.need("no column holds lon and lat", place_questions());
+            Err(columns.input.message(&columns.input.needs()))
         }
-        (None, _) => Err(columns.lacks("lon and lat", PLACE_ADVICE)),
     }
 }
 
-/// How [`Columns::lacks`] starts.
-const LACKS: &str = "no column holds ";
+/// Reads rows so that a table's one message gives all that it needs. Features can be read only once.
+fn gathered<Shape, T>(
+    rows: SurveyRows<Shape>,
+    input: Input,
+    read: impl Fn(SurveyRows<Shape>, Input) -> Result<T, String>,
+) -> Result<T, String> {
+    match rows {
+        SurveyRows::Table(bytes) => input.gather(|input| read(SurveyRows::Table(bytes), input)),
+        features => read(features, input),
+    }
+}
 
 fn headers(names: &[String]) -> Vec<Header> {
     names.iter().map(|name| Header::new(name)).collect()

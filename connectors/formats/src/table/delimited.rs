@@ -4,13 +4,15 @@
 //! nothing for the bytes before it.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::{self, SeekFrom};
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::heading::{self, HEAD_ROWS, Heading};
-use super::{Cell, Cursor, Knows, Syntax};
+use super::heading::{self, Found, HEAD_ROWS};
+use super::{Cell, Cursor, Knows, Syntax, tidy};
+use crate::advice::Setting;
 use crate::input::Input;
 use crate::limits::{LONGEST_LINE, check_bytes, check_columns};
 
@@ -20,11 +22,17 @@ const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 const LONGEST_CELL: usize = 1 << 16;
 const OPEN_QUOTE: &str = "a quote is opened and never closed";
 
+/// The separator that it is for, the parser, and the last record.
+type Parser = (u8, csv::Reader<io::Cursor<Vec<u8>>>, csv::ByteRecord);
+
+thread_local! {
+    /// Building a parser takes longer than reading a message, so each is kept.
+    static PARSERS: RefCell<Vec<Parser>> = RefCell::default();
+}
+
 pub(super) struct Lines<'a> {
     bytes: Cow<'a, [u8]>,
     encoding: &'static Encoding,
-    /// Building a parser is slow, so the one for the separator in use is kept.
-    parser: Option<(u8, csv::Reader<io::Cursor<Vec<u8>>>)>,
 }
 
 pub(super) fn is_line_end(byte: &u8) -> bool {
@@ -47,16 +55,21 @@ pub(super) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
 impl<'a> Lines<'a> {
     pub fn new(bytes: &'a [u8], encoding: &'static Encoding) -> Self {
         let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((encoding, 0));
-        let lines = Lines { bytes: Cow::Borrowed(&bytes[mark..]), encoding, parser: None };
+        let lines = Lines { bytes: Cow::Borrowed(&bytes[mark..]), encoding };
         if encoding.is_ascii_compatible() {
             return lines;
         }
         let bytes = lines.text(0..lines.bytes.len()).into_owned().into_bytes().into();
-        Lines { bytes, encoding: UTF_8, parser: None }
+        Lines { bytes, encoding: UTF_8 }
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// Whether the bytes are the file's own.
+    pub fn is_unconverted(&self) -> bool {
+        matches!(self.bytes, Cow::Borrowed(_))
     }
 
     /// How many lines there are, if all had to be converted to UTF-8 first.
@@ -75,38 +88,35 @@ impl<'a> Lines<'a> {
         self.encoding.decode(bytes).0
     }
 
-    fn cell(&self, bytes: &[u8]) -> Cell {
-        let text = self.decode(bytes);
-        let text = text.trim();
-        // Quotes after padding, and the ="007" by which spreadsheets keep leading zeros.
-        let inner =
-            text.strip_prefix("=\"").or(text.strip_prefix('"')).and_then(|t| t.strip_suffix('"'));
-        Cell { text: inner.unwrap_or(text).trim().into(), typed: false }
-    }
-
-    /// Splits a line that has no quotes, into the allocations of `cells`.
-    #[inline]
-    fn split(&self, line: &[u8], separator: u8, cells: &mut Vec<Cell>) {
-        let Some(text) = str::from_utf8(line).ok().filter(|text| text.is_ascii()) else {
-            *cells = self.split_any(line, separator);
-            return;
-        };
-        let (mut start, mut count) = (0, 0);
-        while start <= line.len() {
-            let end = memchr::memchr(separator, &line[start..]).map_or(line.len(), |at| start + at);
-            if count == cells.len() {
-                cells.push(Cell::default());
+    /// Splits a record, into the allocations of `cells`.
+    fn split(&self, record: &[u8], separator: u8, cells: &mut Vec<Cell>) -> csv::Result<()> {
+        PARSERS.with_borrow_mut(|parsers| {
+            let (_, parser, fields) = match parsers.iter().position(|own| own.0 == separator) {
+                Some(index) => &mut parsers[index],
+                None => {
+                    let mut builder = csv::ReaderBuilder::new();
+                    builder.delimiter(separator).has_headers(false).flexible(true);
+                    let parser = builder.from_reader(io::Cursor::default());
+                    parsers.push_mut((separator, parser, csv::ByteRecord::new()))
+                }
+            };
+            record.clone_into(parser.get_mut().get_mut());
+            parser.seek_raw(SeekFrom::Start(0), csv::Position::new())?;
+            parser.read_byte_record(fields)?;
+            cells.resize_with(fields.len(), Cell::default);
+            let ascii = str::from_utf8(fields.as_slice()).ok().filter(|text| text.is_ascii());
+            for (index, cell) in cells.iter_mut().enumerate() {
+                let known = ascii.zip(fields.range(index)).map(|(text, range)| text[range].into());
+                let text = known.unwrap_or_else(|| self.decode(&fields[index]));
+                let text = text.trim();
+                // Quotes after padding, and the ="007" by which spreadsheets keep leading zeros.
+                let inner = text
+                    .strip_suffix('"')
+                    .and_then(|own| own.strip_prefix("=\"").or(own.strip_prefix('"')));
+                cell.set(&tidy(inner.unwrap_or(text)), false);
             }
-            let cell = &text[start..end];
-            let is_bare = matches!(cell.as_bytes(), [b'!'..=b'~', .., b'!'..=b'~']);
-            cells[count].set(if is_bare { cell } else { cell.trim() }, false);
-            (start, count) = (end + 1, count + 1);
-        }
-        cells.truncate(count);
-    }
-
-    fn split_any(&self, line: &[u8], separator: u8) -> Vec<Cell> {
-        line.split(|byte| *byte == separator).map(|cell| self.cell(cell)).collect()
+            Ok(())
+        })
     }
 
     fn advance(&self, cursor: &mut Cursor, to: usize) {
@@ -131,7 +141,7 @@ impl<'a> Lines<'a> {
 
     /// Puts the next record in `cells`, and gives its line number. A stray quote costs only its own line.
     pub fn next_record(
-        &mut self,
+        &self,
         cursor: &mut Cursor,
         separator: u8,
         cells: &mut Vec<Cell>,
@@ -141,7 +151,7 @@ impl<'a> Lines<'a> {
     }
 
     fn record(
-        &mut self,
+        &self,
         line: Range<usize>,
         cursor: &mut Cursor,
         separator: u8,
@@ -149,16 +159,13 @@ impl<'a> Lines<'a> {
     ) -> Result<(), String> {
         let bytes = &self.bytes[line.clone()];
         check_bytes(bytes.len(), LONGEST_LINE, "a line")?;
-        if memchr::memchr(b'"', bytes).is_none() {
-            self.split(bytes, separator, cells);
-        } else if bytes.starts_with(b"# ") {
-            *cells = self.split_any(bytes, separator);
-        } else {
-            let end = self.end_of_quotes(&line, separator, cursor.heading.width());
-            let end = end.ok_or(OPEN_QUOTE)?;
+        let mut end = line.end;
+        if memchr::memchr(b'"', bytes).is_some() && !bytes.starts_with(b"# ") {
+            end = self.end_of_quotes(&line, separator, cursor.heading.width()).ok_or(OPEN_QUOTE)?;
             self.advance(cursor, end);
-            *cells = self.unquote(line.start..end, separator).map_err(|error| error.to_string())?;
         }
+        let record = &self.bytes[line.start..end];
+        self.split(record, separator, cells).map_err(|error| error.to_string())?;
         if separator == b' ' {
             cells.retain(|cell| !cell.text.is_empty());
         }
@@ -182,29 +189,19 @@ impl<'a> Lines<'a> {
         (width < 2 || rows < 2).then_some(end)
     }
 
-    fn unquote(&mut self, record: Range<usize>, separator: u8) -> csv::Result<Vec<Cell>> {
-        let parser = match &mut self.parser {
-            Some((own, parser)) if *own == separator => parser,
-            other => {
-                let mut builder = csv::ReaderBuilder::new();
-                builder.delimiter(separator).has_headers(false).flexible(true);
-                &mut other.insert((separator, builder.from_reader(io::Cursor::default()))).1
-            }
-        };
-        *parser.get_mut().get_mut() = self.bytes[record].to_vec();
-        parser.seek_raw(SeekFrom::Start(0), csv::Position::new())?;
-        let mut cells = csv::ByteRecord::new();
-        parser.read_byte_record(&mut cells)?;
-        Ok(cells.iter().map(|cell| self.cell(cell)).collect())
-    }
-
     /// The separator and header under which the first lines make most sense, and how many of
     /// its names are known.
-    pub fn find_header(&mut self, knows: Knows, input: Input) -> Result<(Cursor, usize), String> {
+    pub fn find_header(&self, knows: Knows, input: Input) -> Result<(Cursor, usize), String> {
         let head = &self.bytes[..self.bytes.len().min(LONGEST_CELL)];
         if head.iter().take(256).any(|byte| *byte == 0) {
+            let problem = "this is not CSV, JSON or xlsx: it has zero bytes, as binary files do";
+            let label = match head {
+                [1..=255, 0, 1..=255, 0, ..] => "utf-16le",
+                [0, 1..=255, 0, 1..=255, ..] => "utf-16be",
+                _ => return Err(problem.into()),
+            };
             return Err(
-                "this is not CSV, JSON or xlsx: it has zero bytes, as binary files do".into()
+                input.need(problem, [Setting::key("encoding", label).ask("if it is UTF-16 text")])
             );
         }
         let stated = head.get(..5).filter(|start| start[..4].eq_ignore_ascii_case(b"sep="));
@@ -212,16 +209,11 @@ impl<'a> Lines<'a> {
             Some(start) => vec![start[4]],
             None => SEPARATORS.into_iter().filter(|s| *s == b',' || head.contains(s)).collect(),
         };
-        let start = |separator| Cursor {
-            syntax: Syntax::Delimited(separator),
-            heading: Heading::default(),
-            offset: 0,
-            lines: 0,
-        };
-        let (mut best, mut excess) = ((None, start(b',')), None);
+        let start = |separator| Cursor::start(Syntax::Delimited(separator));
+        let (mut best, mut excess) = ((None::<(usize, bool, usize)>, start(b',')), None);
         for separator in separators {
             // Any title splits into words, so spaces separate only where nothing else does.
-            if separator == b' ' && best.0.is_some_and(|(known, _)| known > 0) {
+            if separator == b' ' && best.0.is_some_and(|(known, ..)| known > 0) {
                 continue;
             }
             let (mut cursor, mut rows, mut ends) = (start(separator), Vec::new(), Vec::new());
@@ -236,22 +228,31 @@ impl<'a> Lines<'a> {
                 rows.push(cells.unwrap_or_default());
                 ends.push(cursor.clone());
             }
+            let at_data = |found: Found| {
+                let before = found.start.checked_sub(1).map(|index| ends[index].clone());
+                Cursor { heading: found.heading, ..before.unwrap_or_else(|| start(separator)) }
+            };
+            if let Some(found) = heading::fixed(&rows, input)? {
+                return Ok((at_data(found), 0));
+            }
             let Some(found) = heading::find(&rows, knows, input) else { continue };
-            let rank = Some((found.known, separator != b' ' && found.heading.width() > 1));
-            let is_prose = separator == b' ' && (found.known < 2 || !found.fits_next_row);
+            let is_table = (separator != b' ' || found.values > 0) && found.heading.width() > 1;
+            let rank = Some((found.known, is_table, found.values));
+            let is_prose = separator == b' '
+                && ((found.known < 2 && found.values < 3) || !found.fits_next_row);
             if rank > best.0 && !is_prose {
-                best = (rank, Cursor { heading: found.heading, ..ends.swap_remove(found.index) });
+                best = (rank, at_data(found));
             }
         }
         let (rank, cursor) = best;
-        if let (Some(reason), None | Some((0, _))) = (excess, rank) {
+        if let (Some(reason), None | Some((0, ..))) = (excess, rank) {
             return Err(reason);
         }
-        if rank.is_some_and(|(known, _)| known == 0)
+        if rank.is_some_and(|(known, ..)| known == 0)
             && self.next_line(&mut cursor.clone()).is_none()
         {
             return Err("this is not a table: its one line names no known column".into());
         }
-        Ok((cursor, rank.map_or(0, |(known, _)| known)))
+        Ok((cursor, rank.map_or(0, |(known, ..)| known)))
     }
 }

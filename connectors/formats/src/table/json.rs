@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use soilflow_records::Kind;
 
 use super::delimited::{is_line_end, lines};
-use super::{Cell, Row, Syntax};
+use super::{Cell, Row, Syntax, tidy};
 use crate::input::Input;
 use crate::limits::{
     Held, LARGEST_UPLINK, LONGEST_HEADER, MOST_CELLS, MOST_JSON_VALUES, at_most, check_columns,
@@ -186,7 +186,7 @@ impl From<&Value> for Cell {
     fn from(value: &Value) -> Cell {
         match value {
             Value::Null => Cell::default(),
-            Value::String(text) => Cell { text: text.trim().into(), typed: false },
+            Value::String(text) => Cell { text: tidy(text).into(), typed: false },
             other => Cell { text: other.to_string(), typed: other.is_number() },
         }
     }

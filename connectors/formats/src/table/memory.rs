@@ -6,15 +6,17 @@
 use std::rc::Rc;
 
 use super::delimited::lines;
-use super::template::Template;
+use super::flat::FlatObject;
+use super::heading::Heading;
 use super::{Cell, Cursor};
 use crate::limits::{LONGEST_REMEMBERED, remember};
 
 /// It holds for one mapping and one decoder's column names.
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub(super) templates: Vec<Template>,
+    pub(super) objects: Vec<FlatObject>,
     heads: Vec<Head>,
+    blank: Option<(Heading, Rc<[String]>)>,
     /// The cells of an earlier row, whose allocations the next row takes over.
     pub(super) spare: Vec<Cell>,
 }
@@ -28,6 +30,17 @@ struct Head {
 }
 
 impl Memory {
+    /// The empty heading that JSON starts under, and its names.
+    pub(super) fn blank(&mut self) -> (Heading, Rc<[String]>) {
+        let new = || {
+            // All threads would count their references to the one default slice.
+            let mut heading = Heading::default();
+            heading.names = Vec::new().into();
+            (heading, Vec::new().into())
+        };
+        self.blank.get_or_insert_with(new).clone()
+    }
+
     /// The place after a remembered header, and its names.
     pub(super) fn head_of(&self, bytes: &[u8]) -> Option<(Cursor, Rc<[String]>)> {
         let first = lines(bytes).next()?;

@@ -1,47 +1,37 @@
 //! The one reader of tables: CSV, JSON and xlsx become rows of cells under headers.
 
+mod cell;
 mod delimited;
+mod flat;
 mod heading;
 mod json;
 mod memory;
-mod template;
+mod place;
+mod preamble;
 mod whole;
 mod workbook;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use crate::account::Watch;
 use crate::header::Header;
-use crate::input::{Input, Reject, quoted};
+use crate::input::{Input, quoted};
 use crate::limits::remember;
 use crate::number::{Marks, Numbers};
+pub(crate) use cell::{Cell, tidy};
 use delimited::Lines;
+use flat::FlatObject;
 use heading::Heading;
 pub(crate) use memory::Memory;
-use template::Template;
+pub(crate) use place::Place;
+pub(crate) use preamble::{Layout, Preamble};
 pub(crate) use whole::Whole;
-
-/// One value, without padding.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Cell {
-    pub text: String,
-    /// The file stores it as a number, so its point is a decimal point.
-    pub typed: bool,
-}
-
-impl Cell {
-    /// Replaces the value, in the same allocation.
-    #[inline]
-    fn set(&mut self, text: &str, typed: bool) {
-        self.text.clear();
-        self.text.push_str(text);
-        self.typed = typed;
-    }
-}
 
 /// One row of data.
 #[derive(Clone)]
@@ -54,11 +44,13 @@ pub(crate) struct Row {
     pub cells: Result<Vec<Cell>, String>,
     /// It is a LoRaWAN server's message: its one cell is that JSON, and its headers mean nothing.
     pub is_uplink: bool,
+    /// In a workbook, the headers as its sheet spells them.
+    names: Option<Arc<[String]>>,
 }
 
 impl Row {
     fn new(number: u64, headers: &Rc<[String]>, cells: Result<Vec<Cell>, String>) -> Row {
-        Row { number, headers: Rc::clone(headers), cells, is_uplink: false }
+        Row { number, headers: Rc::clone(headers), cells, is_uplink: false, names: None }
     }
 }
 
@@ -79,6 +71,25 @@ pub(crate) struct Cursor {
     offset: usize,
     /// Line ends passed.
     lines: u64,
+    /// The bytes of a byte-order mark, which `offset` leaves out. `None` unless lines are read
+    /// straight from the file.
+    #[serde(default)]
+    mark: Option<usize>,
+}
+
+impl Cursor {
+    fn start(syntax: Syntax) -> Cursor {
+        Cursor::under(Heading::default(), syntax)
+    }
+
+    fn under(heading: Heading, syntax: Syntax) -> Cursor {
+        Cursor { syntax, heading, offset: 0, lines: 0, mark: None }
+    }
+
+    /// The first byte of the file that reading on needs.
+    pub fn resume_at(&self) -> usize {
+        self.mark.map_or(0, |mark| mark + self.offset)
+    }
 }
 
 /// Says whether a decoder has a use for a column. The header is the line with most such names.
@@ -94,6 +105,10 @@ pub(crate) struct Table<'a, 'm> {
     knows: Knows<'a>,
     input: Input<'a>,
     memory: Option<&'m mut Memory>,
+    /// What to add to the cursor's offset, where the bytes are only the end of a file.
+    skipped: usize,
+    /// For the account, with the headers that it is for.
+    watch: Option<(Rc<[String]>, Watch<'a>)>,
 }
 
 /// Whether an input can be read while lines are still being added to it.
@@ -112,12 +127,14 @@ impl<'a, 'm> Table<'a, 'm> {
         knows: Knows<'a>,
         input: Input<'a>,
     ) -> Result<Self, String> {
-        Table::open_with(bytes, resume, knows, input, None)
+        Table::open_with(bytes, 0, resume, knows, input, None)
     }
 
-    /// The same, with the help of what earlier tables have left.
+    /// The same, with the help of what earlier tables have left. `bytes` are the file's from byte
+    /// `from` on, which is no later than the cursor's [`Cursor::resume_at`].
     pub fn open_with(
         bytes: &'a [u8],
+        from: usize,
         resume: Option<&Cursor>,
         knows: Knows<'a>,
         input: Input<'a>,
@@ -128,14 +145,25 @@ impl<'a, 'm> Table<'a, 'm> {
         let encoding = encoding.ok_or_else(|| {
             format!("encoding {} is not one such as \"windows-1252\"", quoted(label.unwrap_or("")))
         })?;
-        let mut lines = Lines::new(bytes, encoding);
-        let start = |syntax| Cursor { syntax, heading: Heading::default(), offset: 0, lines: 0 };
+        let (bytes, skipped) = match resume {
+            _ if from == 0 => (bytes, 0),
+            Some(cursor) if from <= cursor.resume_at() => {
+                (bytes.get(cursor.resume_at() - from..).unwrap_or_default(), cursor.offset)
+            }
+            _ => return Err(format!("the table cannot be read from byte {from} on")),
+        };
+        let lines = Lines::new(bytes, encoding);
+        let start = Cursor::start;
         let mut headers = None;
-        let cursor = match resume {
-            Some(cursor) => cursor.clone(),
+        let mut cursor = match resume {
+            Some(cursor) => Cursor { offset: cursor.offset - skipped, ..cursor.clone() },
             None if workbook::is_workbook(bytes) => start(Syntax::Workbook),
             None => match json::syntax(lines.bytes()) {
-                Some(syntax) => start(syntax),
+                Some(syntax) => {
+                    let heading;
+                    (heading, headers) = memory.as_mut().map(|memory| memory.blank()).unzip();
+                    Cursor::under(heading.unwrap_or_default(), syntax)
+                }
                 None => match memory.as_ref().and_then(|memory| memory.head_of(lines.bytes())) {
                     Some((cursor, names)) => {
                         headers = Some(names);
@@ -153,16 +181,26 @@ impl<'a, 'm> Table<'a, 'm> {
                 },
             },
         };
+        if from == 0 && matches!(cursor.syntax, Syntax::Delimited(_) | Syntax::JsonLines) {
+            cursor.mark = lines.is_unconverted().then(|| bytes.len() - lines.bytes().len());
+        }
         let mut ready: VecDeque<Row> = match cursor.syntax {
-            Syntax::Workbook => workbook::rows(bytes, knows, input)?.into(),
+            Syntax::Workbook => {
+                let (rows, preamble) = workbook::rows(bytes, knows, input)?;
+                cursor.heading.preamble = preamble;
+                rows.into()
+            }
             Syntax::JsonDocument => {
                 json::document(&lines.text(0..lines.bytes().len()), input)?.into()
             }
             Syntax::Delimited(_) | Syntax::JsonLines => VecDeque::new(),
         };
         ready.drain(..cursor.offset.min(ready.len()));
+        if let (Syntax::Delimited(separator), true) = (cursor.syntax, input.is_accounted()) {
+            input.infer(format!("cells are separated by {:?}", char::from(separator)));
+        }
         let headers = headers.unwrap_or_else(|| cursor.heading.headers());
-        Ok(Table { lines, headers, cursor, ready, knows, input, memory })
+        Ok(Table { lines, headers, cursor, ready, knows, input, memory, skipped, watch: None })
     }
 
     /// Takes back a row, so that the next needs no allocations.
@@ -173,21 +211,21 @@ impl<'a, 'm> Table<'a, 'm> {
         }
     }
 
-    /// The one row of a line of JSON that fits a template. Any other line's rows go to `ready`.
+    /// The one row of a line of JSON that is like an earlier one. Any other line's rows go to `ready`.
     fn read_json(&mut self, line: Range<usize>) -> Option<Row> {
         let (text, number) = (self.lines.text(line), self.cursor.lines + 1);
         let text = text.trim();
-        if let Some(Memory { templates, spare, .. }) = self.memory.as_deref_mut()
-            && let Some(template) = templates.iter().find(|own| own.fill(text, spare).is_some())
+        if let Some(Memory { objects, spare, .. }) = self.memory.as_deref_mut()
+            && let Some(object) = objects.iter().find(|own| own.fill(text, spare).is_some())
         {
-            return Some(Row::new(number, &template.headers, Ok(std::mem::take(spare))));
+            return Some(Row::new(number, &object.headers, Ok(std::mem::take(spare))));
         }
         let rows = json::line(text, number, &mut self.headers, self.input);
         if let (Some(memory), [Row { headers, cells: Ok(_), is_uplink: false, .. }]) =
             (&mut self.memory, &rows[..])
-            && let Some(template) = Template::of(text, headers)
+            && let Some(object) = FlatObject::of(text, headers)
         {
-            remember(&mut memory.templates, template);
+            remember(&mut memory.objects, object);
         }
         self.ready = rows.into();
         None
@@ -195,12 +233,13 @@ impl<'a, 'm> Table<'a, 'm> {
 
     /// The place after the last row, unless more rows of the same line are still to come.
     pub fn cursor(&self) -> Option<Cursor> {
-        (self.ready.is_empty() || self.is_parsed_whole()).then(|| self.cursor.clone())
+        let cursor = || Cursor { offset: self.offset(), ..self.cursor.clone() };
+        (self.ready.is_empty() || self.is_parsed_whole()).then(cursor)
     }
 
     /// A number that rises through the input.
     pub fn offset(&self) -> usize {
-        self.cursor.offset
+        self.skipped + self.cursor.offset
     }
 
     /// How many rows the input has, if it had to be parsed or converted whole.
@@ -214,6 +253,11 @@ impl<'a, 'm> Table<'a, 'm> {
 
     fn is_parsed_whole(&self) -> bool {
         matches!(self.cursor.syntax, Syntax::Workbook | Syntax::JsonDocument)
+    }
+
+    /// What the file says of all its rows, outside its header.
+    pub fn preamble(&self) -> &Arc<Preamble> {
+        &self.cursor.heading.preamble
     }
 
     pub fn is_json(&self) -> bool {
@@ -248,6 +292,34 @@ impl Iterator for Table<'_, '_> {
 
     #[inline]
     fn next(&mut self) -> Option<Row> {
+        let row = self.next_row();
+        if self.input.is_accounted() {
+            self.account_for(row.as_ref());
+        }
+        row
+    }
+}
+
+impl Table<'_, '_> {
+    /// Enters a row in the account. With none, a header that no row follows is entered.
+    fn account_for(&mut self, row: Option<&Row>) {
+        if row.map_or(self.watch.is_some(), |row| row.is_uplink) {
+            return;
+        }
+        let headers = row.map_or(&self.headers, |row| &row.headers);
+        self.watch.take_if(|(own, _)| !Rc::ptr_eq(own, headers));
+        let (_, watch) = self.watch.get_or_insert_with(|| {
+            let names =
+                row.and_then(|row| row.names.as_ref()).unwrap_or(&self.cursor.heading.names);
+            (Rc::clone(headers), self.input.watch(names, headers))
+        });
+        if let Some(Ok(cells)) = row.map(|row| &row.cells) {
+            watch.row(cells);
+        }
+    }
+
+    #[inline]
+    fn next_row(&mut self) -> Option<Row> {
         while self.ready.is_empty() {
             let cursor = &mut self.cursor;
             match cursor.syntax {
@@ -276,24 +348,5 @@ impl Iterator for Table<'_, '_> {
             self.cursor.offset += 1;
         }
         self.ready.pop_front()
-    }
-}
-
-/// The word for a row in one format.
-#[derive(Clone, Copy)]
-pub(crate) struct Place(&'static str);
-
-impl Place {
-    pub fn of(self, number: u64) -> String {
-        format!("{} {number}", self.0)
-    }
-
-    pub fn reject(self, number: u64, reason: String) -> Reject {
-        Reject { position: self.of(number), reason }
-    }
-
-    /// A reason for which a row fails its whole file.
-    pub fn blame(self, number: u64, reason: &str) -> String {
-        format!("{}: {reason}", self.of(number))
     }
 }

@@ -1,39 +1,37 @@
 //! Why an uplink gave no reading, and the mapping that would give one.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fields::{find, paths};
 use super::makers::{Channel, Maker};
 use super::server::Uplink;
+use crate::advice::Setting;
 use crate::input::{Input, quoted};
 
 const CODEC: &str = "Give the device its maker's decoder (codec, or payload formatter) on the \
                      network server";
+pub(super) const RAW_MODE: &str = "it holds no moisture, as the probe is set to send raw values \
+                                   (MOD=1). Set it back with AT+MOD=0";
 
 pub(super) fn undecoded(uplink: &Uplink, preset: Option<Maker>, input: Input) -> String {
     let (length, port) = (uplink.payload().len(), uplink.port);
-    if length == 0 {
-        return "it has no decoded payload and no bytes, as when only the network is addressed"
-            .into();
-    }
     let problem = format!("it has no decoded payload, only {length} bytes on port {port}. {CODEC}");
-    let fitting = Maker::ALL.into_iter().find(|maker| maker.decode(uplink).is_some());
+    let fitting = Maker::ALL.into_iter().find(|maker| maker.frame(uplink).is_some());
     match (fitting, preset) {
-        (Some(maker), _) => {
-            let name = maker.name();
-            input.advise(&problem, &format!("preset = \"{name}\"  # or this, if it is their probe"))
+        (_, Some(maker)) => format!("{problem}: they do not fit the preset {}", maker.name()),
+        (Some(maker), None) => {
+            let preset = Setting::key("preset", maker.name());
+            input.need(&problem, [preset.ask("in place of a decoder, if it is their soil probe")])
         }
-        (None, Some(maker)) => format!("{problem}: they do not fit the preset {}", maker.name()),
-        (None, None) => input.advise(
-            &format!("{problem}, and map its fields unless it is Dragino's or Milesight's"),
-            &columns("ITS FIELD"),
-        ),
+        (None, None) => problem,
     }
 }
 
 pub(super) fn no_moisture(decoded: &Value, input: Input) -> String {
-    if find(decoded, "Soil_dielectric_constant").is_some() {
-        return "it holds no moisture, as the probe is set to send raw values (MOD=1)".into();
+    if find(decoded, "DATALOG").is_some() {
+        return "its DATALOG is not read, since it is no Dragino soil probe's or the message lacks \
+                its bytes"
+            .into();
     }
     let paths = paths(decoded);
     let is_likely = |path: &&String| {
@@ -41,24 +39,22 @@ pub(super) fn no_moisture(decoded: &Value, input: Input) -> String {
     };
     let shown: Vec<String> = paths.iter().map(|path| quoted(path)).collect();
     let problem = format!("no moisture is known among its decoded fields, {}", shown.join(", "));
-    input.advise(&problem, &columns(paths.iter().find(is_likely).map_or("ITS FIELD", |path| path)))
+    let field = paths.iter().find(is_likely).map_or("ITS FIELD", |path| path);
+    let column = Setting::entry("columns", "moisture", field).ask("if that is the soil's moisture");
+    input.need(&problem, [column, which_unit()])
 }
 
-fn columns(field: &str) -> String {
-    let field = quoted(field);
-    format!("columns = {{ moisture = {field} }}\nunits = {{ moisture = \"%\" }}  # or \"m3/m3\"")
+fn which_unit() -> Setting {
+    Setting::entry("units", "moisture", "%").ask("or \"m3/m3\"")
 }
 
 pub(super) fn no_unit(field: &str, input: Input) -> String {
-    let problem = format!("nothing says whether {} is in percent", quoted(field));
-    input.advise(&problem, "units = { moisture = \"%\" }  # or \"m3/m3\"")
+    input.need(&format!("nothing says whether {} is in percent", quoted(field)), [which_unit()])
 }
 
 pub(super) fn no_depths(channels: &[Channel], input: Input) -> String {
-    let entry = |(index, channel): (usize, &Channel)| {
-        format!("  {{ depth_cm = {}, moisture = \"{}\" }},\n", 20 * (index + 1), channel.moisture)
-    };
-    let entries: String = channels.iter().enumerate().map(entry).collect();
-    let toml = format!("depths = [  # with each probe's true depth\n{entries}]");
-    input.advise("the logger has several probes, and their depths are not known", &toml)
+    let entry = |channel: &Channel| json!({ "depth_cm": null, "moisture": channel.moisture });
+    let depths = Setting::key("depths", Value::from_iter(channels.iter().map(entry)));
+    let problem = "the logger has several probes, and their depths are not known";
+    input.need(problem, [depths.ask("with each probe's depth")])
 }

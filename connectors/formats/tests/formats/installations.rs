@@ -48,7 +48,7 @@ fn a_bad_row_fails_the_file() {
         assert_says(&read(&file, "").unwrap_err(), &["line 3", cause]);
     }
     assert_says(&read("node_id,curve\na,top\n", "").unwrap_err(), &["lab, topp, soilx"]);
-    assert_says(&read("node_id,breite,laenge\na,50,5\n", "").unwrap_err(), &["columns = { lon"]);
+    assert_says(&read("node_id,breite,laenge\na,50,5\n", "").unwrap_err(), &["# columns = { lat"]);
 }
 
 #[test]

@@ -1,3 +1,7 @@
+mod layouts;
+mod modus;
+mod shuffled;
+
 use soilflow_formats::{Sheet, lab_sheet, property_of};
 use soilflow_records::{Censored, Place};
 
@@ -18,6 +22,15 @@ fn values(sheet: &Sheet) -> Vec<(&str, f64)> {
     sheet.samples.iter().map(|(_, s)| (s.property.as_str(), s.value.unwrap().0)).collect()
 }
 
+/// A sheet's results as `property value`, in the order of their names. Fails on any reject.
+#[track_caller]
+fn results(sheet: &Sheet) -> String {
+    assert_eq!(sheet.rejects, []);
+    let mut results: Vec<_> = values(sheet).iter().map(|(name, v)| format!("{name} {v}")).collect();
+    results.sort();
+    results.join(", ")
+}
+
 #[test]
 fn headers_give_property_unit_and_method() {
     let cases = [
@@ -35,6 +48,19 @@ fn headers_give_property_unit_and_method() {
         ("Organic carbon g/kg", "soc", "%", 0.1, None),
         ("EC 1:5 (µS/cm)", "ec", "dS/m", 0.001, Some("1:5")),
         ("K saturation (%)", "k_saturation", "%", 1.0, None),
+        ("K (% of CEC)", "k_saturation", "%", 1.0, None),
+        ("%Ca Sat", "ca_saturation", "%", 1.0, None),
+        ("Mg M3 ppm", "mg", "mg/kg", 1.0, Some("mehlich-3")),
+        ("Mg_g_kg", "mg", "mg/kg", 1e3, None),
+        ("Bray P1", "p", "mg/kg", 1.0, Some("bray-1")),
+        ("Bray P-2 ppm P", "p", "mg/kg", 1.0, Some("bray-2")),
+        ("2N KCl NO3-N ppm N", "no3_n", "mg/kg", 1.0, Some("kcl")),
+        ("Nitrate ppm N", "no3_n", "mg/kg", 1.0, None),
+        ("Sulfate-S ppm S", "so4_s", "mg/kg", 1.0, None),
+        ("pH 0.01M CaCl2", "ph", "pH", 1.0, Some("cacl2")),
+        ("Paste Ca ppm", "paste_ca", "mg/kg", 1.0, Some("paste")),
+        ("Organic C H2O ppm", "organic_c_h2o", "mg/kg", 1.0, Some("h2o")),
+        ("Kalium (K2O) [mg/100 g Boden]", "k2o", "mg/kg", 10.0, None),
         ("Moisture (%)", "lab_moisture", "%", 1.0, None),
     ];
     for (header, property, unit, factor, method) in cases {
@@ -48,6 +74,10 @@ fn headers_give_property_unit_and_method() {
         "N",
         "C/N",
         "Pb error (ppm)",
+        "Pb +/-",
+        "P2O5 Rec",
+        "Ksat",
+        "B2",
         "P (lb/ac)",
         "Pb (\u{fffd}g/kg)",
         "",
@@ -96,10 +126,13 @@ fn a_column_that_needs_a_unit_costs_only_itself() {
     let (header, row) = ("N;K;P (lb/ac);clay;Pb;elev;Uran", ["0.2;0.4;30;250;20;7.5;3"]);
     let bare = sheet(header, &row, "");
     assert_eq!((values(&bare), bare.rejects.len()), (vec![("pb", 20.0)], 4));
-    assert_says(&bare.rejects[0].reason, &["units = { n = \"%\" }"]);
-    let toml = "units = { n = '%', K = 'meq/100g', clay = 'g/kg' }\ncolumns = { u = 'Uran' }";
-    let expected = [("clay", 25.0), ("k", 156.392), ("n", 2000.0), ("pb", 20.0), ("u", 3.0)];
-    assert_eq!(values(&sheet(header, &row, toml)), expected);
+    for reject in &bare.rejects {
+        assert_says(&reject.reason, &["\nconstants = { soil_lb_per_acre", "\n# units = { K = "]);
+    }
+    let toml = "units = { n = '%', K = 'meq/100g', clay = 'g/kg' }\ncolumns = { u = 'Uran' }\n\
+        constants.soil_lb_per_acre = 2_000_000";
+    let expected = "clay 25, k 156.392, n 2000, p 15, pb 20, u 3";
+    assert_eq!(results(&sheet(header, &row, toml)), expected);
 }
 
 #[test]
@@ -164,6 +197,8 @@ fn layouts_read_the_same() {
     let layouts = [
         "Report 7\nid,lon,lat,P,Zn\nMethod,,,Olsen,DTPA\nUnits,,,mg/100g,ppm\nLOR,,,0.1,0.5\na,5.1,50.2,1.2,<0.5\n",
         "Sample,lon,lat,Analyte,Qualifier,Result,Units,Method\na,5.1,50.2,Phosphorus,,12,ppm,Olsen\na,5.1,50.2,Zinc,<,500,µg/kg,DTPA\n",
+        "id,lon,lat,Analyte,Value,Unit\na,5.1,50.2,P,12,Olsen mg/kg (ppm)\na,5.1,50.2,Zn,<0.5,DTPA ppm\n",
+        "Parameter;Unit;a\nlon;;5,1\nlat;;50,2\nP Olsen;mg/100g;1,2\nZn DTPA;ppm;<0,5\n",
         r#"[{"id":"a","lon":5.1,"lat":50.2,"p_olsen":12},{"id":"a","lon":5.1,"lat":50.2,"zn":"<0.5","method":"DTPA"}]"#,
     ];
     for layout in layouts {
@@ -175,5 +210,26 @@ fn layouts_read_the_same() {
 fn a_sheet_that_cannot_be_understood_shows_its_mapping() {
     assert_says(&read("id,pH\na,7\n", "").unwrap_err(), &["kind = \"samples\"", "field_id"]);
     assert_says(&read("id,x,y,pH\na,181072,333611,7\n", "").unwrap_err(), &["crs ="]);
-    assert_says(&read("id,field,Blei\na,f,7\n", "").unwrap_err(), &["\"Blei\"", "columns = { pb"]);
+    assert_says(
+        &read("id,field,Plomo\na,f,7\n", "").unwrap_err(),
+        &["\"Plomo\"", "columns = { pb"],
+    );
+}
+
+#[test]
+fn a_row_with_a_zone_and_no_position_is_a_composite_of_that_zone() {
+    let text = "sample_id,field_id,Zone,zoning_id,lon,lat,cores,K (NH4NO3) mg/kg\n\
+        a,north,Zone 2,abc,,,20,110\nb,north,,,,,20,120\nc,north,2,abc,10,50,1,130\nd,north,3,abc,,,20,\n";
+    let sheet = read(text, "").unwrap();
+    assert_eq!(results(&sheet), "k 110, k 120, k 130");
+    assert_eq!(sheet.samples[0].1.method.as_deref(), Some("nh4no3"));
+    let places: Vec<_> = sheet.samples.into_iter().map(|(_, sample)| sample.place).collect();
+    let (field, zoning_id) = ("north".to_string(), Some("abc".into()));
+    assert_eq!(places[0], Place::Zone { field: field.clone(), zone: "Zone 2".into(), zoning_id });
+    assert_eq!(places[1], Place::Field(field));
+    assert!(places[2].point().is_some());
+    assert_eq!(
+        ["Zone 2", "Z2", "02", "2.0", "Zeta"].map(Place::zone_key),
+        ["2", "2", "2", "2", "zeta"]
+    );
 }

@@ -68,7 +68,7 @@ fn brackets_in_text_are_no_nesting() {
 #[test]
 fn a_header_of_endless_depths_does_not_overflow_the_stack() {
     let file = format!("node,time,vwc,temp{}x\na,2026-05-01,0.2,1\n", "1m".repeat(200_000));
-    assert_eq!(probes(file, "").unwrap().records.len(), 1);
+    assert_eq!(probes(file, "ignore = 4").unwrap().records.len(), 1);
 }
 
 #[test]

@@ -74,3 +74,15 @@ fn mistakes_are_named() {
         &["no column \"vwx\""],
     );
 }
+
+#[test]
+fn a_mapping_without_the_newer_keys_keeps_its_stored_hash() {
+    let entry =
+        "files = 'a'\ncolumns = { time = 't' }\ndepths = [{ depth_cm = 5, moisture = 'm' }]";
+    let (none, empty) = (None::<u8>, Vec::<u8>::new());
+    // The fields of a mapping in a farm of format 1, in their order.
+    let start =
+        (Some("a"), none, none, vec![("time", "t")], &empty, vec![(5.0, "m", none)], &empty);
+    let stored = (start, [none; 4], &empty, [none; 3]);
+    assert_eq!(Digest::of(&parse(&[entry]).unwrap().mappings[0]), Digest::of(&stored));
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use soilflow_formats::{blends, capture, hyperview, installations, lab_sheet, library, node_rows};
-use soilflow_records::Kind;
+use soilflow_records::{Kind, Measurement};
 use soilflow_settings::Settings;
 
 use crate::{context, layers};
@@ -52,6 +52,14 @@ fn probe_series_load_unmodified() {
         assert!(layers(&rows).iter().any(|layer| layer.2.is_some()));
         assert!(rows.records[0].1.time.to_string().ends_with(first_time));
     }
+    let (name, ..) = files[2];
+    let (cook, mapped) = (text(name), context(settings.mapping(Kind::Probes, Some(name), None)));
+    let rows = node_rows(Kind::Probes, cook.as_bytes(), None, usize::MAX, &mapped).unwrap();
+    let bulk_ec = rows.records.iter().filter_map(|(_, record)| match &record.measurement {
+        Measurement::Probe(probe) => Some(probe.bulk_ec?.0),
+        _ => None,
+    });
+    assert!(bulk_ec.eq(plain(&cook, &[4, 7, 10, 13, 16])));
     let stations = text("field/cook-farm/stations.csv");
     assert_eq!(
         installations(stations.as_bytes(), &context(settings.nodes_mapping())).unwrap().len(),

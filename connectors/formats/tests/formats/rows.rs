@@ -1,7 +1,6 @@
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use soilflow_formats::{Context, is_line_based, node_rows};
 use soilflow_records::{Kind, Measurement, real};
-use soilflow_settings::Settings;
 
 use crate::{assert_says, context, layers, probes, with};
 
@@ -100,7 +99,7 @@ fn a_bad_row_costs_only_itself() {
         &["0.1,5", "0,25,", "0.2", "\"0.3,5", "wet,5", "0.4,5", "\"0.5,5", "NA,5", "0.6,5"],
     );
     let rows = probes(file, "").unwrap();
-    assert_eq!(rows.records.iter().map(|record| record.0).collect::<Vec<_>>(), [2, 7, 10]);
+    assert_eq!(rows.records.iter().map(|record| record.0).collect::<Vec<_>>(), [2, 7, 9, 10]);
     let causes = [
         (3, "5 cells"),
         (4, "3 cells"),
@@ -128,14 +127,15 @@ fn percent_with_no_unit_is_never_read_as_a_fraction() {
     let rows = probes(&file, "units = { moisture = '%' }").unwrap();
     assert_eq!(layers(&rows), [0.004, 0.009, 0.125].map(|moisture| (None, moisture, None)));
     let faulty = series("moisture", &["0.3", "0.31", "35", "0", "0.7", "-0.01"]);
-    assert_eq!(moistures(&faulty), [0.3, 0.31, 35.0, 0.0, 0.7, -0.01]);
+    assert_eq!(moistures(&faulty), [0.3, 0.31, 0.0, 0.7, -0.01]);
+    assert_says(&probes(faulty, "").unwrap().rejects[0].reason, &["35 is impossible"]);
 }
 
 #[test]
 fn unknown_units_are_rejected() {
     assert_says(
-        &probes(series("moisture (kPa)", &["0.2"]), "").unwrap_err(),
-        &["unknown unit \"kPa\""],
+        &probes(series("moisture (g/g)", &["0.2"]), "").unwrap_err(),
+        &["unknown unit \"g/g\""],
     );
     assert_says(
         &probes(PLAIN, "units = { moisture = 'bar' }").unwrap_err(),
@@ -162,20 +162,9 @@ fn headers_name_depths_and_units() {
             .unwrap();
     assert_eq!(
         layers(&rows),
-        [(Some(5.0), 0.2, None), (Some(10.16), 0.3, Some(10.0)), (Some(5.0), 0.1, None)]
+        [(Some(5.0), 0.2, None), (Some(10.16), 0.3, Some(10.0)), (Some(5.0), 0.1, Some(327.6))]
     );
-    assert_eq!(rows.rejects.len(), 1);
-    assert_says(&rows.rejects[0].reason, &["327.6"]);
-}
-
-#[test]
-fn the_suggested_mapping_works() {
-    let file = "LST_DATE,SOIL_MOISTURE_DAILY\n20260514,0.2\n";
-    let message = probes(file, "").unwrap_err();
-    let settings = Settings::parse(&message[message.find("[[mappings]]").unwrap()..]).unwrap();
-    let mapping = settings.mapping(Kind::Probes, Some("north.csv"), None);
-    let rows = node_rows(Kind::Probes, file.as_bytes(), None, 9, &context(mapping)).unwrap();
-    assert_eq!((&*rows.records[0].1.node_id, layers(&rows)), ("north", vec![(None, 0.2, None)]));
+    assert_eq!(rows.rejects, []);
 }
 
 #[test]

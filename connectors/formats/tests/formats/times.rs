@@ -75,7 +75,7 @@ fn the_whole_file_settles_day_and_month() {
 #[test]
 fn daylight_saving_merges_no_hours() {
     let cells =
-        ["2025-11-02 01:30 CDT", "2025-11-02 01:30 CST", "2025-11-02 01:30", "2025-03-09 02:30"];
+        ["2025-11-02 01:30 CDT", "2025-11-02 01:30 CST", "2024-11-03 01:30", "2025-03-09 02:30"];
     let found = read("time", &cells, "time_zone = 'America/Chicago'").unwrap();
     assert_eq!(found[..2], ["2025-11-02T06:30:00Z", "2025-11-02T07:30:00Z"]);
     assert_says(&found[2], &["comes twice"]);

@@ -1,3 +1,5 @@
+mod bytes;
+
 use std::fs;
 use std::path::Path;
 
@@ -148,20 +150,25 @@ fn only_a_repeat_shares_a_frame() {
 }
 
 #[test]
-fn other_events_are_named() {
-    for (fields, name) in [
-        (json!({ "devAddr": "00bb0001" }), "join event"),
-        (json!({ "margin": 6, "batteryLevel": 75.5 }), "status event"),
-        (json!({ "queueItemId": "1", "acknowledged": true }), "s ack event"),
-        (json!({ "queueItemId": "1", "downlinkId": 3, "txInfo": {} }), "txack event"),
-        (json!({ "code": "UPLINK_CODEC", "description": "bad script" }), "bad script"),
+fn routine_events_are_passed_over() {
+    let event = |mut fields: Value| {
+        fields["deviceInfo"] = chirpstack(Value::Null)["deviceInfo"].take();
+        fields
+    };
+    for message in [
+        event(json!({ "devAddr": "00bb0001" })),
+        event(json!({ "margin": 6, "batteryLevel": 75.5 })),
+        event(json!({ "queueItemId": "1", "acknowledged": true })),
+        event(json!({ "queueItemId": "1", "downlinkId": 3, "txInfo": {} })),
+        json!({ "end_device_ids": { "device_id": "north" }, "join_accept": {} }),
+        raw(0, &[]),
     ] {
-        let mut event = fields;
-        event["deviceInfo"] = chirpstack(Value::Null)["deviceInfo"].take();
-        assert_rejected(&event, "", &["ChirpStack", name, "south"]);
+        let rows = read(&message, "");
+        assert_eq!((rows.records, rows.rejects), (Vec::new(), Vec::new()), "{message}");
     }
-    let join = json!({ "end_device_ids": { "device_id": "north" }, "join_accept": {} });
-    assert_rejected(&join, "", &["join_accept event", "north"]);
+    let log = event(json!({ "code": "UPLINK_CODEC", "description": "bad script" }));
+    assert_rejected(&log, "", &["ChirpStack", "bad script", "south"]);
+    assert_rejected(&event(json!({})), "", &["no known event", "south"]);
     let mut simulated = things_stack(dragino());
     simulated["simulated"] = true.into();
     assert_rejected(&simulated, "", &["simulated"]);
@@ -180,9 +187,11 @@ fn a_code_or_another_quantity_is_never_a_moisture() {
     ] {
         assert_rejected(&chirpstack(decoded), "", &[cause, "south"]);
     }
-    let rows = read(&things_stack(json!({ "water_SOIL": 0, "temp_SOIL": "327.60" })), "");
-    assert_eq!(layers(&rows), [(None, 0.0, None)]);
-    assert_says(&rows.rejects[0].reason, &["temp_SOIL", "left out"]);
+    // An impossible temperature is kept, so that its reading is flagged.
+    for (written, kept) in [("327.60", None), ("-127", Some(-127.0))] {
+        let rows = read(&things_stack(json!({ "water_SOIL": 0, "temp_SOIL": written })), "");
+        assert_eq!((layers(&rows), rows.rejects), (vec![(None, 0.0, kept)], Vec::new()));
+    }
 }
 
 #[test]
@@ -207,7 +216,7 @@ fn a_preset_reads_the_bytes_that_the_server_did_not() {
     assert_rejected(&lse01, "", &["no decoded payload", "preset = \"dragino\""]);
     assert_eq!(layers(&read(&lse01, "preset = 'dragino'")), [(None, 0.15, Some(-1.29))]);
     assert_rejected(&raw(2, &[0x10; 12]), "preset = 'dragino'", &["do not fit"]);
-    assert_rejected(&raw(2, &[0x10; 12]), "", &["12 bytes on port 2", "columns = {"]);
+    assert_rejected(&raw(2, &[0x10; 12]), "", &["12 bytes on port 2", "decoder"]);
 
     let past =
         |time: u32| [&[0x20, 0xce][..], &time.to_le_bytes(), &[9, 0, 200, 0, 0xc4, 9]].concat();
@@ -226,9 +235,12 @@ fn a_preset_reads_the_bytes_that_the_server_did_not() {
 fn the_advised_depths_read_a_logger_with_several_probes() {
     let logger = things_stack(json!({ "water_SOIL1": 30, "temp_SOIL1": 9, "water_SOIL2": "30" }));
     let reason = read(&logger, "").rejects.remove(0).reason;
-    let rows = read(&logger, &reason[reason.find("depths = ").unwrap()..]);
+    let asked = &reason[reason.find("depths = ").unwrap()..];
+    let rows = read(&logger, &asked.replacen('?', "20", 1).replacen('?', "40", 1));
     assert_eq!(layers(&rows), [(Some(20.0), 0.3, Some(9.0)), (Some(40.0), 0.3, None)]);
     assert_ne!(frames(&rows)[0], frames(&rows)[1]);
+    let apart = asked.replacen('?', "20", 1).replacen('?', "20, node_id = 'east'", 1);
+    assert_eq!(&*read(&logger, &apart).records[1].1.node_id, "east");
     assert_rejected(&things_stack(json!({ "water_SOIL2": 30 })), "", &["depths"]);
 }
 
@@ -277,10 +289,11 @@ fn real_uplinks_replay_to_the_moisture_in_their_bytes() {
 
     let rows = probes(file("tts-se01lb-uplink.json"), "").unwrap();
     assert_eq!((layers(&rows), rows.rejects.len()), (vec![(None, 0.3619, Some(24.29))], 0));
+    assert_eq!(crate::properties::shown(&rows), "- 0.3619 24.29 0.318 -");
     let example = file("chirpstack4-em500smtc-vendor-example.json");
     assert_says(&probes(&example, "").unwrap().rejects[0].reason, &["preset = \"milesight\""]);
     let rows = probes(&example, "preset = 'milesight'").unwrap();
-    assert_eq!(layers(&rows), [(None, 0.575, Some(28.1))]);
+    assert_eq!(crate::properties::shown(&rows), "- 0.575 28.1 0.24 -");
 }
 
 #[test]
@@ -297,4 +310,21 @@ fn the_manuals_mappings_work() {
         let rows = node_rows(Kind::Probes, message.as_bytes(), None, 9, &context).unwrap();
         assert_eq!(layers(&rows), [layer]);
     }
+}
+
+#[test]
+fn a_temperature_beside_a_mapped_moisture_is_read_or_shown() {
+    let mapping = "columns.moisture = 'vwc'\nunits.moisture = '%'";
+    let read = |name: &str, toml: &str| {
+        let message = chirpstack(json!({ "vwc": 7, name: -3 })).to_string();
+        let (rows, account) = crate::with(toml, |context| {
+            context.accounted(|own| node_rows(Kind::Probes, message.as_bytes(), None, 9, own))
+        });
+        let unread = account.columns.iter().any(|own| own.header == name && own.is_unread_data());
+        (layers(&rows.unwrap())[0].2, unread)
+    };
+    assert_eq!(read("soilTemperature", mapping), (Some(-3.0), false));
+    assert_eq!(read("soil_temp_F", mapping), (None, true));
+    assert_eq!(read("temp", mapping), (None, true));
+    assert_eq!(read("temp", &format!("{mapping}\nignore = ['temp']")), (None, false));
 }

@@ -7,7 +7,7 @@ use gdal::vector::{
 };
 use geo::{GeodesicArea, Intersects};
 use serde_json::{Value, json};
-use soilflow_geodata::{fields, to_lon_lat};
+use soilflow_geodata::{farm_boundaries, fields, to_lon_lat};
 use soilflow_records::Field;
 
 use crate::server::{Server, status};
@@ -46,10 +46,9 @@ fn fields_are_named_and_joined() {
         (json!({"name": "south"}), square(19.0, 52.0, 0.5)),
     ];
     let found = load("fields.geojson", collection(&features)).unwrap();
-    let summary: Vec<_> =
-        found.iter().map(|it| (it.field_id.as_str(), it.boundary.0.len())).collect();
+    let summary: Vec<_> = found.iter().map(|it| (&*it.field_id, it.boundary.0.len())).collect();
     assert_eq!(summary, [("north", 1), ("7", 1), ("south", 2), ("4", 1)]);
-    assert_eq!(geo::Area::unsigned_area(&found[0].boundary), 0.5);
+    assert_eq!(geo::Area::unsigned_area(&*found[0].boundary), 0.5);
     assert_eq!(
         (found[0].crop.as_deref(), found[2].land_use.as_deref()),
         (Some("maize"), Some("paddy"))
@@ -72,7 +71,7 @@ fn ids_may_repeat_or_stand_beside_the_properties() {
         document["features"][index]["id"] = id;
     }
     let found = load("fields.geojson", document).unwrap();
-    let names: Vec<_> = found.iter().map(|field| field.field_id.as_str()).collect();
+    let names: Vec<_> = found.iter().map(|field| &*field.field_id).collect();
     assert_eq!(names, ["5", "2024-05-01", "east", "12"]);
 }
 
@@ -84,8 +83,8 @@ fn faulty_boundaries_are_explained() {
         (square(41.9, -93.7, 0.01), "swapped"),
         (square(31.2, -84.7, 0.01), "swapped"),
         (square(EAST, NORTH, 100.0), "projected"),
-        (bow_tie, "self-intersection"),
-        (json!({"type": "Point", "coordinates": [15, 52]}), "not a polygon"),
+        (bow_tie, "crosses itself at lon 0.500000, lat 0.500000"),
+        (json!({"type": "Polygon", "coordinates": [[[0, 0], [1, 1], [0, 0]]]}), "no area"),
         (Value::Null, "no geometry"),
     ] {
         let error =
@@ -95,6 +94,57 @@ fn faulty_boundaries_are_explained() {
     assert!(load("fields.geojson", "{}").unwrap_err().contains("not a readable .geojson"));
     assert!(load("fields.geojson", "{").unwrap_err().contains("JSON"));
     assert!(load("fields.gpkg", collection(&[])).unwrap_err().contains("not a readable .gpkg"));
+}
+
+#[test]
+fn farm_software_names_its_fields_in_its_own_way() {
+    let guid = "8f14e45f-ceea-467f-a0e6-1b2c3d4e5f60";
+    let deere = |farm, name| json!({"FIELD_ID": guid, "FARM_NAME": farm, "FIELD_NAME": name});
+    for (properties, expected) in [
+        (
+            vec![deere("Home", "North"), deere("Hill", "North"), deere("Hill", "Creek")],
+            vec!["Home/North", "Hill/North", "Creek"],
+        ),
+        (vec![json!({"Id": 0, "Name": "a"}), json!({"Id": 0, "Name": "b"})], vec!["a", "b"]),
+        (vec![json!({"fid": 1, "paddock_id": "2A"})], vec!["2A"]),
+        (vec![json!({"name": "2"}), json!({})], vec!["2", "unnamed 2"]),
+    ] {
+        let squares = (0..).map(|index| square(f64::from(index), 52.0, 0.5));
+        let document = collection(&properties.into_iter().zip(squares).collect::<Vec<_>>());
+        let found = load("fields.geojson", document).unwrap();
+        assert_eq!(found.iter().map(|it| &*it.field_id).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn land_that_an_outline_goes_round_twice_is_in_the_field_and_a_track_may_be_the_outline() {
+    let overlapping =
+        [[0, 0], [10, 0], [10, 10], [1, 10], [1, 8], [3, 8], [3, 11], [0, 11], [0, 0]];
+    let area = |geometry: Value| {
+        let found = load("fields.geojson", collection(&[(json!({}), geometry)]))?;
+        Ok::<_, String>(geo::Area::unsigned_area(&*found[0].boundary))
+    };
+    assert_eq!(area(json!({"type": "Polygon", "coordinates": [overlapping]})), Ok(103.0));
+    assert_eq!(area(json!({"type": "LineString", "coordinates": overlapping})), Ok(103.0));
+    let pin = area(json!({"type": "Point", "coordinates": [15, 52]}));
+    assert!(pin.unwrap_err().contains("only points"));
+}
+
+#[test]
+fn a_zipped_shapefile_without_a_prj_counts_unless_it_has_been_unpacked() {
+    let farm = Farm::new();
+    let named =
+        |name| collection(&[(json!({"Field": name}), square(15.0, 52.0, 0.01))]).to_string();
+    farm.put("drawn.geojson", named("packed"));
+    let script = "mkdir usb && ogr2ogr usb/a.shp drawn.geojson && rm usb/a.prj && python3 -m zipfile -c Fields.ZIP usb";
+    let mut shell = std::process::Command::new("sh");
+    assert!(shell.args(["-c", script]).current_dir(&farm.inbox).status().unwrap().success());
+    let name = || farm_boundaries(&farm.inbox).unwrap().fields.remove(0).field_id.to_string();
+    assert_eq!(name(), "packed");
+    farm.put("fields.geojson", "\r\n");
+    assert_eq!(name(), "packed");
+    farm.put("fields.geojson", named("plain"));
+    assert_eq!(name(), "plain");
 }
 
 #[test]
@@ -134,7 +184,7 @@ fn every_format_gives_the_same_hectare() {
         // On its central meridian, UTM shrinks lengths by 0.9996.
         let area_m2 = found[0].boundary.geodesic_area_signed().abs() * 0.9996 * 0.9996;
         assert!(
-            found[0].field_id == "home"
+            &*found[0].field_id == "home"
                 && found[0].boundary.intersects(&place(50.0, -50.0).point()),
             "{name}"
         );
@@ -182,4 +232,18 @@ fn real_boundaries_have_their_published_areas() {
         assert!((area_m2 / 1e4 - hectares).abs() < 0.1, "{file}: {area_m2}");
     }
     assert_eq!(fields(&test_data("field/difm-simple1/boundary-simple1.shp")).unwrap().len(), 1);
+}
+
+#[test]
+fn a_field_keeps_all_its_attributes() {
+    let part = |soil: &str, lon| {
+        let given =
+            json!({"name": "a", "Target Yield": 9.5, "planting_d": "2026-04-15", "soil": soil});
+        (given, square(lon, 52.0, 0.01))
+    };
+    let found =
+        load("fields.geojson", collection(&[part("sand", 15.0), part("clay", 15.1)])).unwrap();
+    let values =
+        ["target_yield", "planting_date", "soil", "variety"].map(|key| found[0].attribute(key));
+    assert_eq!(values, [Some("9.5"), Some("2026-04-15"), Some("clay | sand"), None]);
 }

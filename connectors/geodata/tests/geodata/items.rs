@@ -109,3 +109,59 @@ fn local_assets_must_be_under_a_root() {
         assert_rejected(farm.item(&item(&href)), "outside the allowed roots");
     }
 }
+
+#[test]
+fn a_planet_order_keeps_its_mask_and_its_tables_of_contents_are_no_scenes() {
+    let (farm, id) = (Farm::new(), "20240501_100000_11_105f");
+    let (bands, mask) = (format!("{id}_3B_AnalyticMS_SR_clip"), format!("{id}_3B_udm2_clip"));
+    Tif::flat(2, &[900, 1200, 1600, 2300]).write(&farm.path(&format!("PSScene/{bands}.tif")));
+    Tif::new(2, &[&[1, 0, 0, 0]]).write(&farm.path(&format!("PSScene/{mask}.tif")));
+    let mut item = item("");
+    item["properties"]["pl:item_type"] = json!("PSScene");
+    let asset = |name: String| (format!("{name}_tif"), json!({"href": format!("./{name}.tif")}));
+    item["assets"] = Value::from_iter([bands, mask].map(asset));
+    farm.put(&format!("PSScene/{id}.json"), item.to_string());
+    farm.put("catalog.json", r#"{"type": "Catalog"}"#);
+    farm.put("manifest.json", r#"{"files": []}"#);
+    farm.put("PSScene/PSScene_collection.json", r#"{"type": "Collection"}"#);
+    let scene = farm.scene();
+    assert!(scene.has_cloud_mask());
+    assert_eq!(usable(&farm.whole(&scene)), 1);
+}
+
+#[test]
+fn a_usgs_landsat_download_is_scaled_and_masked_though_its_item_links_to_the_server() {
+    let id = "LC08_L2SP_192023_20240501_20240511_02_T1";
+    let described = [0.44, 0.65, 0.86].map(|centre| json!({"center_wavelength": centre}));
+    for is_before_stac_1 in [false, true] {
+        let farm = Farm::new();
+        Tif::new(3, &[&[12_000, 30_000, 0]]).write(&farm.path(&format!("{id}_SR_B4.TIF")));
+        Tif::new(3, &[&[16_000, 30_000, 0]]).write(&farm.path(&format!("{id}_SR_B5.TIF")));
+        Tif::new(3, &[&[21_824, 22_280, 21_824]]).write(&farm.path(&format!("{id}_QA_PIXEL.TIF")));
+        let href = |part: &str| format!("https://landsat.example/{id}/{id}_{part}.TIF");
+        let mut item = item("");
+        item["properties"]["eo:bands"] = json!(described);
+        item["assets"] = json!({"QA_PIXEL.TIF": {"href": href("QA_PIXEL")}});
+        for (index, part) in ["SR_B1", "SR_B4", "SR_B5"].into_iter().enumerate() {
+            let band = if is_before_stac_1 { json!(index) } else { described[index].clone() };
+            item["assets"][format!("{part}.TIF")] = json!({"href": href(part), "eo:bands": [band]});
+        }
+        farm.put(&format!("{id}_SR_stac.json"), item.to_string());
+        item["collection"] = json!("landsat-c2l2-st");
+        item["assets"] = json!({"lwir11": {"href": href("ST_B10")}});
+        farm.put(&format!("{id}_ST_stac.json"), item.to_string());
+        let scene = farm.scene();
+        assert_eq!(wavelengths(&scene), [650.0, 860.0]);
+        assert_close(&means(&farm.whole(&scene)), &[0.13, 0.24]);
+    }
+}
+
+#[test]
+fn a_scale_that_nothing_states_is_asked_for() {
+    let farm = Farm::new();
+    Tif::flat(2, &[12_000, 16_000]).write(&farm.path("a.tif"));
+    let mut item = item("a.tif");
+    item["assets"]["image"]["raster:bands"].take();
+    farm.put("a.json", item.to_string());
+    farm.rejects("`scale = ITS SCALE` and `offset = ITS OFFSET`");
+}

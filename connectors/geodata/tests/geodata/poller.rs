@@ -14,7 +14,7 @@ use crate::support::*;
 
 fn field(lon: f64, lat: f64) -> [Field; 1] {
     let boundary = Rect::new((lon, lat), (lon + 0.01, lat + 0.01)).to_polygon().into();
-    [Field { field_id: "a".into(), crop: None, land_use: None, texture: None, boundary }]
+    [Field::new("a", boundary)]
 }
 
 fn settings(server: &Server) -> Search {

@@ -115,7 +115,7 @@ fn a_truncated_raster_is_rejected_and_not_kept() {
 fn what_a_scene_lacks_is_named_and_a_sidecar_or_mapping_gives_it() {
     let mut farm = Farm::new();
     Tif::flat(2, &[2000, 4000]).write(&farm.path("flight.tif"));
-    farm.rejects("no date and no scale to reflectance and no wavelengths");
+    farm.rejects("no date and no scale to reflectance and no offset and no wavelengths");
     farm.rejects("flight.soilflow.toml");
 
     let mapping = "[[mappings]]\nfiles = '*.tif'\nkind = 'scenes'\n[mappings.constants]\n\

@@ -8,11 +8,13 @@ mod checkpoint;
 mod functions;
 mod logical;
 mod width;
+mod windows;
 
 pub(crate) use budget::{Budget, Governor, SharedMemory};
 pub(crate) use checkpoint::add_checkpoints;
 pub(crate) use functions::bound_functions;
 pub(crate) use logical::{check_joins, refuse_unbounded, refuse_wide_constants};
+pub(crate) use windows::check_windows;
 
 /// The rows in a batch, and so how often a constant or a joined row is copied at once.
 pub(crate) const BATCH_ROWS: usize = 4096;

@@ -1,8 +1,8 @@
 //! `pg_catalog`, and the queries with which clients look at it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::DataType;
 use datafusion::execution::SessionState;
@@ -11,10 +11,11 @@ use datafusion::sql::sqlparser::ast::{
     Expr, ObjectName, SelectItem, Statement, visit_expressions, visit_relations,
 };
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion_postgres::datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
-use datafusion_postgres::datafusion_pg_catalog::pg_catalog::setup_pg_catalog;
-use datafusion_postgres::datafusion_pg_catalog::sql::PostgresCompatibilityParser;
+use datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
+use datafusion_pg_catalog::pg_catalog::setup_pg_catalog;
+use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 
+use super::dialect::{self, Zone};
 use super::session::VERSION;
 use crate::Engine;
 use crate::engine::CATALOG;
@@ -33,11 +34,18 @@ const EQUIVALENTS: [(&str, &str); 3] = [
     ),
 ];
 
+/// So many zones' sessions are kept.
+const MOST_ZONES: usize = 32;
+
 /// The engine's tables, with the catalogue beside them.
 pub(super) struct Catalog {
+    /// For looking at the catalogue.
     pub state: Arc<SessionState>,
+    /// For all other queries.
+    in_zones: Mutex<HashMap<Zone, Arc<SessionState>>>,
     compatibility: PostgresCompatibilityParser,
     farm_tables: HashSet<&'static str>,
+    pub columns: dialect::Classes,
 }
 
 impl Catalog {
@@ -50,9 +58,25 @@ impl Catalog {
         context.register_udf(create_udf("version", Vec::new(), text, stable, Arc::new(version)));
         Ok(Catalog {
             state: Arc::new(context.state()),
+            in_zones: Mutex::default(),
             compatibility: PostgresCompatibilityParser::new(),
-            farm_tables: soilflow_tables::layouts().iter().map(|table| table.name).collect(),
+            farm_tables: engine.layouts().map(|table| table.name).collect(),
+            columns: dialect::Classes::of_tables(engine.layouts()),
         })
+    }
+
+    /// The session that answers as PostgreSQL does in a zone.
+    pub fn state_in(&self, zone: Zone) -> Result<Arc<SessionState>, Refusal> {
+        let mut states = self.in_zones.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(state) = states.get(&zone) {
+            return Ok(state.clone());
+        }
+        if states.len() == MOST_ZONES {
+            states.clear();
+        }
+        let state = Arc::new(dialect::session(&self.state, zone)?);
+        states.insert(zone, state.clone());
+        Ok(state)
     }
 
     /// Parses any number of statements.
@@ -74,7 +98,7 @@ impl Catalog {
         Ok(statements)
     }
 
-    fn is_about_the_catalogue(&self, statement: &Statement) -> bool {
+    pub fn is_about_the_catalogue(&self, statement: &Statement) -> bool {
         let mut reads_catalogue = false;
         let reads_farm = visit_relations(statement, |name| {
             reads_catalogue |= is_in_catalogue(name);

@@ -2,22 +2,22 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use datafusion_postgres::pgwire::api::results::Tag;
-use datafusion_postgres::pgwire::messages::data::ParameterDescription;
-use datafusion_postgres::pgwire::messages::extendedquery::{
+use datafusion::sql::sqlparser::ast::Statement;
+use pgwire::api::results::Tag;
+use pgwire::messages::data::ParameterDescription;
+use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
     TARGET_TYPE_BYTE_STATEMENT,
 };
-use datafusion_postgres::pgwire::messages::response::{
-    EmptyQueryResponse, ReadyForQuery, TransactionStatus,
-};
-use datafusion_postgres::pgwire::messages::{
-    PgWireBackendMessage as Reply, PgWireFrontendMessage as Message,
-};
+use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
+use pgwire::messages::startup::ParameterStatus;
+use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Message};
+use soilflow_access::Pass;
 
 use super::portal::{Columns, Cursor, Portal, Prepared};
-use super::session::{Command, Settings};
+use super::session::{Command, Settings, TIME_ZONE};
 use super::translate::{self, Request};
 use super::wire::{Socket, Wire};
 use super::{Server, values};
@@ -27,6 +27,8 @@ use crate::refusal::Refusal;
 const MOST_STATEMENTS: usize = 1024;
 const MOST_STATEMENT_BYTES: usize = 4 << 20;
 const MOST_PORTALS: usize = 16;
+/// A client that has stopped reading is not told why its connection ends.
+const FAREWELL_TIME: Duration = Duration::from_secs(1);
 
 type Done = Result<(), Refusal>;
 
@@ -36,18 +38,41 @@ pub(super) struct Connection<S> {
     settings: Settings,
     statements: HashMap<String, Arc<Prepared>>,
     portals: HashMap<String, Portal>,
-    /// Nothing is written, so an error does not spoil a transaction.
-    in_transaction: bool,
+    /// Nothing is written, so an error does not spoil it.
+    transaction: Option<Transaction>,
+    /// The zone that the client was last told of.
+    announced_zone: String,
+}
+
+/// The settings that follow each way to end a transaction.
+struct Transaction {
+    committed: Settings,
+    rolled_back: Settings,
+    /// Whether it has no `BEGIN`, and ends with its message.
+    is_implied: bool,
 }
 
 impl<S: Socket> Connection<S> {
-    pub fn new(wire: Wire<S>, server: Arc<Server>) -> Self {
-        let (settings, statements, portals) = Default::default();
-        Connection { wire, server, settings, statements, portals, in_transaction: false }
+    pub fn new(wire: Wire<S>, server: Arc<Server>, settings: Settings) -> Self {
+        let (statements, portals, transaction) = Default::default();
+        let announced_zone = settings.zone_name().into();
+        Connection { wire, server, settings, statements, portals, transaction, announced_zone }
     }
 
-    /// Answers until the client leaves.
-    pub async fn serve(mut self) {
+    /// Answers until the client leaves, or may no longer read. Its queries end with it.
+    pub async fn serve(mut self, pass: Pass) {
+        let access = Arc::clone(&self.server.access);
+        tokio::select! {
+            biased;
+            () = access.revoked(pass) => {}
+            () = self.converse() => return,
+        }
+        self.portals.clear();
+        let refusal = Refusal::new("28000", "the farm's users have changed: log in again");
+        let _ = tokio::time::timeout(FAREWELL_TIME, self.wire.send_last(refusal)).await;
+    }
+
+    async fn converse(&mut self) {
         // After an error in the extended protocol, all up to the next `Sync` is skipped.
         let mut is_skipping = false;
         while let Some(message) = self.wire.receive().await {
@@ -82,7 +107,12 @@ impl<S: Socket> Connection<S> {
     }
 
     async fn be_ready(&mut self) -> Done {
-        let status = if self.in_transaction {
+        if self.announced_zone != self.settings.zone_name() {
+            self.announced_zone = self.settings.zone_name().into();
+            let changed = ParameterStatus::new(TIME_ZONE.into(), self.announced_zone.clone());
+            self.wire.send(Reply::ParameterStatus(changed)).await?;
+        }
+        let status = if self.transaction.is_some() {
             // No client resumes it, and a query that it left unread would keep its turn.
             self.portals.remove("");
             TransactionStatus::Transaction
@@ -99,11 +129,45 @@ impl<S: Socket> Connection<S> {
         if statements.is_empty() {
             return self.wire.send(Reply::EmptyQueryResponse(EmptyQueryResponse::new())).await;
         }
+        // Statements that are sent together are one transaction, as far as `SET LOCAL` goes.
+        let is_implied = statements.len() > 1 && self.transaction.is_none();
+        if is_implied {
+            self.begin(true);
+        }
+        let done = self.run_all(statements).await;
+        if self.transaction.as_ref().is_some_and(|transaction| transaction.is_implied) {
+            self.end(done.is_ok());
+        }
+        done
+    }
+
+    fn begin(&mut self, is_implied: bool) {
+        let (committed, rolled_back) = (self.settings.clone(), self.settings.clone());
+        self.transaction
+            .get_or_insert(Transaction { committed, rolled_back, is_implied })
+            .is_implied = is_implied;
+    }
+
+    fn end(&mut self, is_committed: bool) {
+        if let Some(Transaction { committed, rolled_back, .. }) = self.transaction.take() {
+            self.settings = if is_committed { committed } else { rolled_back };
+        }
+        self.portals.clear();
+    }
+
+    /// The settings that a change applies to. Outside a transaction, a local one has no effect.
+    fn settings_to_change(&mut self, is_local: bool) -> impl Iterator<Item = &mut Settings> {
+        let now = Some(&mut self.settings).filter(|_| !is_local || self.transaction.is_some());
+        let after = self.transaction.as_mut().filter(|_| !is_local);
+        now.into_iter().chain(after.map(|transaction| &mut transaction.committed))
+    }
+
+    async fn run_all(&mut self, statements: Vec<Statement>) -> Done {
         for statement in statements {
-            match translate::request(statement, &self.settings)? {
+            match translate::request(statement, &self.server.catalog, &self.settings)? {
                 Request::Command(command) => self.obey(command).await?,
-                Request::Query(statement) => {
-                    let opening = Cursor::open(&self.server, statement, Vec::new(), None);
+                Request::Query(query) => {
+                    let opening = Cursor::open(&self.server, query, Vec::new(), None);
                     let mut cursor = self.wire.attend(opening).await??;
                     self.wire.send(Columns::description(Some(&cursor.columns))).await?;
                     cursor.send(&mut self.wire, None).await?;
@@ -115,19 +179,26 @@ impl<S: Socket> Connection<S> {
 
     async fn obey(&mut self, command: Command) -> Done {
         let tag = match command {
-            Command::Set { name, value } => self.settings.set(&name, &value).map(|()| "SET")?,
+            Command::Set { name, value, is_local } => {
+                self.settings_to_change(is_local)
+                    .try_for_each(|it| it.set(&name, value.as_deref()))?;
+                "SET"
+            }
             Command::Reset(name) => {
-                self.settings.reset(name.as_deref());
+                self.settings_to_change(false).for_each(|it| it.reset(name.as_deref()));
                 "RESET"
             }
             Command::Begin => {
-                self.in_transaction = true;
+                self.begin(false);
                 "BEGIN"
             }
-            Command::End(tag) => {
-                self.in_transaction = false;
-                self.portals.clear();
-                tag
+            Command::Commit => {
+                self.end(true);
+                "COMMIT"
+            }
+            Command::Rollback => {
+                self.end(false);
+                "ROLLBACK"
             }
             Command::Deallocate(Some(name)) => {
                 self.statements.remove(&name);
@@ -138,7 +209,8 @@ impl<S: Socket> Connection<S> {
                 "DEALLOCATE ALL"
             }
             Command::Discard => {
-                (self.settings, self.statements, self.portals) = Default::default();
+                self.settings_to_change(false).for_each(|it| it.reset(None));
+                (self.statements, self.portals) = Default::default();
                 "DISCARD ALL"
             }
             Command::Nothing(tag) => tag,
@@ -161,7 +233,7 @@ impl<S: Socket> Connection<S> {
 
     async fn bind(&mut self, bind: Bind) -> Done {
         let prepared = self.statement(bind.statement_name.as_deref())?;
-        let values = values::parameters(&bind, &prepared.parameters)?;
+        let values = values::parameters(&bind, &prepared.parameters, self.settings.zone())?;
         let formats = &bind.result_column_format_codes;
         let columns = prepared.columns.as_ref().map(|c| Columns::new(c, formats)).transpose()?;
         let name = bind.portal_name.unwrap_or_default();
@@ -193,9 +265,9 @@ impl<S: Socket> Connection<S> {
         let mut cursor = match portal.cursor.take() {
             Some(cursor) => cursor,
             None => match portal.prepared.request(&self.server, &self.settings)? {
-                Some(Request::Query(statement)) => {
+                Some(Request::Query(query)) => {
                     let (values, columns) = (portal.values.split_off(0), portal.columns.clone());
-                    let opening = Cursor::open(&self.server, statement, values, columns);
+                    let opening = Cursor::open(&self.server, query, values, columns);
                     self.wire.attend(opening).await??
                 }
                 Some(Request::Command(command)) => return self.obey(command).await,

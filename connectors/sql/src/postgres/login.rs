@@ -1,26 +1,24 @@
 //! The start of a connection: a login, or a request to cancel another connection's query.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use async_trait::async_trait;
-use datafusion_postgres::pgwire::api::auth::sasl::SASLAuthStartupHandler;
-use datafusion_postgres::pgwire::api::auth::sasl::scram::{
-    SCRAM_ITERATIONS, ScramAuth, gen_salted_password, random_nonce,
+use pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
+use pgwire::api::auth::sasl::scram::{
+    SCRAM_ITERATIONS, ScramServerAuth, gen_salted_password, random_nonce,
 };
-use datafusion_postgres::pgwire::api::auth::{
-    self, AuthSource, LoginInfo, Password, ServerParameterProvider, StartupHandler,
-};
-use datafusion_postgres::pgwire::api::{
+use pgwire::api::auth::{self, Password, ServerParameterProvider};
+use pgwire::api::{
     ClientInfo, PgWireConnectionState, PidSecretKeyGenerator, RandomPidSecretKeyGenerator,
 };
-use datafusion_postgres::pgwire::error::{PgWireError, PgWireResult};
-use datafusion_postgres::pgwire::messages::PgWireFrontendMessage;
-use datafusion_postgres::pgwire::messages::startup::Startup;
-use datafusion_postgres::pgwire::tokio::server::negotiate_tls;
+use pgwire::error::PgWireError;
+use pgwire::messages::startup::{Authentication, PasswordMessageFamily, Startup};
+use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
+use pgwire::tokio::server::negotiate_tls;
+use soilflow_access::{Access, Denial, Pass};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::session::{Settings, TIME_ZONE};
 use super::wire::{Socket, Wire};
 use super::{MOST_CONNECTIONS, Server, session};
 use crate::refusal::Refusal;
@@ -28,46 +26,24 @@ use crate::refusal::Refusal;
 /// Rows are written to the socket in pieces of this size.
 const WRITE_BYTES: usize = 64 << 10;
 
-/// The token, salted for SCRAM-SHA-256, by which it never crosses the network.
-pub(super) struct Token(Password);
-
-impl Token {
-    pub fn new(token: &str) -> Token {
-        let salt = random_nonce().into_bytes();
-        let salted = gen_salted_password(token, &salt, SCRAM_ITERATIONS);
-        Token(Password::new(Some(salt), salted))
-    }
-}
-
-impl std::fmt::Debug for Token {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Token")
-    }
-}
-
-#[async_trait]
-impl AuthSource for Token {
-    async fn get_password(&self, _: &LoginInfo) -> PgWireResult<Password> {
-        Ok(self.0.clone())
-    }
-}
-
-struct Announced;
+/// With the name of the zone.
+struct Announced(String);
 
 impl ServerParameterProvider for Announced {
     fn server_parameters<C: ClientInfo>(&self, _: &C) -> Option<HashMap<String, String>> {
-        Some(session::FIXED.iter().map(|(name, is)| (name.to_string(), is.to_string())).collect())
+        let all = session::FIXED.into_iter().chain([(TIME_ZONE, self.0.as_str())]);
+        Some(all.map(|(name, is)| (name.to_string(), is.to_string())).collect())
     }
 }
 
-/// The client's wire and its seat, if it is let in.
+/// The client's wire, settings, pass and seat, if it is let in.
 ///
 /// Anything else gets no answer. An HTTP request's first four bytes, read as a length, are far
 /// beyond what a start-up message may have.
 pub(super) async fn log_in(
     socket: TcpStream,
     server: &Server,
-) -> Option<(Wire<impl Socket + use<>>, OwnedSemaphorePermit)> {
+) -> Option<(Wire<impl Socket + use<>>, Settings, Pass, OwnedSemaphorePermit)> {
     let mut socket = negotiate_tls::<()>(socket, None).await.ok()??;
     socket.set_backpressure_boundary(WRITE_BYTES);
     let mut wire = Wire::new(socket, |socket| socket.read_buffer().len());
@@ -79,51 +55,95 @@ pub(super) async fn log_in(
         }
         _ => return None,
     };
-    let Ok(seat) = server.seats.clone().try_acquire_owned() else {
-        let message = format!("all {MOST_CONNECTIONS} connections are in use");
-        wire.send_last(Refusal::new("53300", message)).await;
-        return None;
-    };
-    let logged_in = match &server.password {
-        Some(token) => ask_for(token, &mut wire, startup).await,
-        None => let_in(&mut wire.socket, &startup).await,
-    };
-    if let Err(error) = logged_in {
-        let refusal = match error {
-            PgWireError::InvalidPassword(_) => {
-                Refusal::new("28P01", "password authentication failed: the password is the token")
-            }
-            other => Refusal::new("08P01", other),
-        };
-        wire.send_last(refusal).await;
-        return None;
+    match let_in(&mut wire, &startup, server).await {
+        Ok((settings, pass, seat)) => Some((wire, settings, pass, seat)),
+        Err(refusal) => {
+            wire.send_last(refusal).await;
+            None
+        }
     }
-    let (process, key) = wire.socket.pid_and_secret_key();
-    wire.cancels = Some(server.cancels.register(process, key));
-    Some((wire, seat))
 }
 
-async fn ask_for(
-    token: &Arc<Token>,
+/// The seat is taken last, so that those who guess passwords hold none.
+async fn let_in(
     wire: &mut Wire<impl Socket>,
-    startup: Startup,
-) -> PgWireResult<()> {
-    let scram =
-        SASLAuthStartupHandler::new(Arc::new(Announced)).with_scram(ScramAuth::new(token.clone()));
-    scram.on_startup(&mut wire.socket, PgWireFrontendMessage::Startup(startup)).await?;
-    while !matches!(wire.socket.state(), PgWireConnectionState::ReadyForQuery) {
-        let Some(step @ PgWireFrontendMessage::PasswordMessageFamily(_)) = wire.receive().await
-        else {
-            return Err(PgWireError::InvalidSASLState);
-        };
-        scram.on_startup(&mut wire.socket, step).await?;
+    startup: &Startup,
+    server: &Server,
+) -> Result<(Settings, Pass, OwnedSemaphorePermit), Refusal> {
+    let settings = Settings::at_login(startup.parameters.iter())?;
+    auth::protocol_negotiation(&mut wire.socket, startup).await.map_err(violation)?;
+    let name = startup.parameters.get("user").map_or("", String::as_str);
+    let pass = match server.access.is_open() {
+        true => Pass::default(),
+        false => ask_for_password(wire, name, &server.access).await?,
+    };
+    if server.access.user(pass).is_some_and(|user| !user.may_read()) {
+        return Err(Refusal::new("28000", "that is a device's token, which only posts data"));
     }
-    Ok(())
+    let seat = server.seats.clone().try_acquire_owned().map_err(|_| {
+        Refusal::new("53300", format!("all {MOST_CONNECTIONS} connections are in use"))
+    })?;
+    let (process, key) = RandomPidSecretKeyGenerator::default().generate(&wire.socket);
+    wire.socket.set_pid_and_secret_key(process, key.clone());
+    wire.cancels = Some(server.cancels.register(process, key));
+    let announced = Announced(settings.zone_name().into());
+    auth::finish_authentication(&mut wire.socket, &announced).await.map_err(violation)?;
+    Ok((settings, pass, seat))
 }
 
-async fn let_in(socket: &mut impl Socket, startup: &Startup) -> PgWireResult<()> {
-    auth::protocol_negotiation(socket, startup).await?;
-    let (process, key) = RandomPidSecretKeyGenerator::default().generate(socket);
-    socket.set_pid_and_secret_key(process, key);
-    auth::finish_authentication(socket, &Announced).await
+/// By SCRAM-SHA-256, in which the token never crosses the network.
+///
+/// pgwire's own handler would tell the client the outcome before its turn.
+async fn ask_for_password(
+    wire: &mut Wire<impl Socket>,
+    name: &str,
+    access: &Access,
+) -> Result<Pass, Refusal> {
+    wire.socket.set_state(PgWireConnectionState::AuthenticationInProgress);
+    let first = exchange(wire, Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()])).await?;
+    let first = first.into_sasl_initial_response().map_err(violation)?.data.unwrap_or_default();
+    // A name that is nobody's is asked for a password like any other.
+    let token = access.token_for(name).unwrap_or_else(random_nonce);
+    let salt = random_nonce().into_bytes();
+    let salted = gen_salted_password(&token, &salt, SCRAM_ITERATIONS);
+    let (challenge, scram) = ScramServerAuth::new()
+        .on_client_first_message(&first, Password::new(Some(salt), salted))
+        .map_err(violation)?;
+    let proof = exchange(wire, Authentication::SASLContinue(challenge.into())).await?;
+    let proof = proof.into_sasl_response().map_err(violation)?;
+    let signature = scram.on_client_final_message(&proof.data).ok();
+
+    let proven = signature.as_ref().map(|_| token.as_str());
+    let pass = access.judge(proven, wire.socket.socket_addr().ip()).await.map_err(denied)?;
+    let last = Authentication::SASLFinal(signature.unwrap_or_default().into());
+    wire.send(PgWireBackendMessage::Authentication(last)).await?;
+    Ok(pass)
+}
+
+async fn exchange(
+    wire: &mut Wire<impl Socket>,
+    step: Authentication,
+) -> Result<PasswordMessageFamily, Refusal> {
+    wire.send(PgWireBackendMessage::Authentication(step)).await?;
+    wire.flush().await?;
+    match wire.receive().await {
+        Some(PgWireFrontendMessage::PasswordMessageFamily(answer)) => Ok(answer),
+        _ => Err(violation(PgWireError::InvalidSASLState)),
+    }
+}
+
+fn denied(denial: Denial) -> Refusal {
+    let cause = match denial {
+        Denial::Wrong => {
+            "give your name in [[server.users]] as the user, and your token as the password"
+        }
+        Denial::TooManyGuesses => {
+            "too many wrong ones have come from this address; try again in a few seconds"
+        }
+    };
+    Refusal::new("28P01", format!("password authentication failed: {cause}"))
+}
+
+fn violation(error: PgWireError) -> Refusal {
+    Refusal::new("08P01", error)
 }

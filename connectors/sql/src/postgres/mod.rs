@@ -6,6 +6,7 @@
 
 mod catalog;
 mod connection;
+mod dialect;
 mod login;
 mod portal;
 mod rows;
@@ -20,7 +21,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use datafusion_postgres::pgwire::api::ConnectionManager;
+use pgwire::api::ConnectionManager;
+use soilflow_access::Access;
 use tokio::sync::Semaphore;
 
 use crate::Engine;
@@ -30,7 +32,7 @@ use crate::statement::STACK_BYTES;
 const MOST_CONNECTIONS: usize = 64;
 /// Connections that have yet to log in. Requests to cancel come so, and pass a full house.
 const MOST_LOGINS: usize = 64;
-const LOGIN_TIME: Duration = Duration::from_secs(10);
+const LOGIN_TIME: Duration = Duration::from_secs(10).saturating_add(soilflow_access::MOST_WAIT);
 /// Well under the engine's own bound, which leaves turns for the dashboard.
 const MOST_QUERIES: usize = 4;
 
@@ -38,7 +40,7 @@ const MOST_QUERIES: usize = 4;
 struct Server {
     engine: Engine,
     catalog: catalog::Catalog,
-    password: Option<Arc<login::Token>>,
+    access: Arc<Access>,
     cancels: Arc<ConnectionManager>,
     seats: Arc<Semaphore>,
 }
@@ -46,12 +48,12 @@ struct Server {
 impl Engine {
     /// Answers PostgreSQL clients until the process ends, and returns at once.
     ///
-    /// With a token, that is the password of every user. There is no TLS.
-    pub fn serve_postgres(&self, listener: TcpListener, token: Option<String>) -> Result<()> {
+    /// Viewers and editors are let in, with their token as the password. There is no TLS.
+    pub fn serve_postgres(&self, listener: TcpListener, access: Arc<Access>) -> Result<()> {
         let server = Arc::new(Server {
             engine: self.at_most(MOST_QUERIES),
             catalog: catalog::Catalog::new(self)?,
-            password: token.map(|token| Arc::new(login::Token::new(&token))),
+            access,
             cancels: Arc::default(),
             seats: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
         });
@@ -102,8 +104,8 @@ async fn accept(listener: tokio::net::TcpListener, server: Arc<Server>) {
         tokio::spawn(async move {
             let admitted = tokio::time::timeout(LOGIN_TIME, login::log_in(socket, &server)).await;
             drop(logging_in);
-            if let Ok(Some((wire, _seat))) = admitted {
-                connection::Connection::new(wire, server).serve().await;
+            if let Ok(Some((wire, settings, pass, _seat))) = admitted {
+                connection::Connection::new(wire, server, settings).serve(pass).await;
             }
         });
     }

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow_pg::datatypes::{arrow_schema_to_pg_fields, field_into_pg_type};
 use datafusion::common::ScalarValue;
-use datafusion::sql::sqlparser::ast::Statement;
-use datafusion_postgres::arrow_pg::datatypes::{arrow_schema_to_pg_fields, field_into_pg_type};
-use datafusion_postgres::pgwire::api::Type;
-use datafusion_postgres::pgwire::api::portal::Format;
-use datafusion_postgres::pgwire::api::results::{FieldInfo, Tag};
-use datafusion_postgres::pgwire::error::PgWireResult;
-use datafusion_postgres::pgwire::messages::PgWireBackendMessage as Reply;
-use datafusion_postgres::pgwire::messages::data::{DataRow, NoData, RowDescription};
-use datafusion_postgres::pgwire::messages::extendedquery::{Parse, PortalSuspended};
+use pgwire::api::Type;
+use pgwire::api::portal::Format;
+use pgwire::api::results::{FieldInfo, Tag};
+use pgwire::messages::PgWireBackendMessage as Reply;
+use pgwire::messages::data::{DataRow, NoData, RowDescription};
+use pgwire::messages::extendedquery::{Parse, PortalSuspended};
 
+use super::dialect::Zone;
 use super::session::Settings;
-use super::translate::{self, Request};
+use super::translate::{self, Query, Request};
 use super::wire::{Socket, Wire};
 use super::{Server, rows, values};
 use crate::job::Output;
@@ -37,10 +36,11 @@ impl Prepared {
         let declared: Vec<_> = parse.type_oids.iter().map(declared).collect();
         let parameters = declared.iter().map(|given| given.clone().unwrap_or(Type::TEXT)).collect();
         let mut prepared = Prepared { sql: parse.query, declared, parameters, columns: None };
-        let Some(Request::Query(statement)) = prepared.request(server, settings)? else {
+        let Some(Request::Query(Query { statement, state, .. })) =
+            prepared.request(server, settings)?
+        else {
             return Ok(prepared);
         };
-        let state = server.catalog.state.clone();
         let describe = |_, output: Output<_>| async move {
             let plan = plan::logical(&state, *statement).await?;
             output.send((plan::parameters(&plan)?, plan.schema().inner().clone())).await
@@ -69,7 +69,7 @@ impl Prepared {
         }
         let Some(mut statement) = statements.pop() else { return Ok(None) };
         values::declare(&mut statement, &self.declared);
-        translate::request(statement, set).map(Some)
+        translate::request(statement, &server.catalog, set).map(Some)
     }
 }
 
@@ -113,21 +113,21 @@ pub(super) struct Portal {
 pub(super) struct Cursor {
     rows: Rows,
     pub columns: Columns,
-    unsent: Box<dyn Iterator<Item = PgWireResult<DataRow>> + Send>,
+    zone: Zone,
+    unsent: Box<dyn Iterator<Item = Result<DataRow, Refusal>> + Send>,
 }
 
 impl Cursor {
     /// Starts a query, whose rows are sent as `columns` if the client has been told of those.
     pub async fn open(
         server: &Server,
-        statement: Box<Statement>,
+        Query { statement, state, zone }: Query,
         values: Vec<ScalarValue>,
         columns: Option<Columns>,
     ) -> Result<Cursor, Refusal> {
-        let state = server.catalog.state.clone();
         let rows = server.engine.run(state, move || Ok(*statement), values).await?;
         let columns = columns.map_or_else(|| Columns::new(&rows.schema(), &[]), Ok)?;
-        Ok(Cursor { rows, columns, unsent: Box::new(std::iter::empty()) })
+        Ok(Cursor { rows, columns, zone, unsent: Box::new(std::iter::empty()) })
     }
 
     /// Sends rows as they come, up to `most` if that is given.
@@ -139,11 +139,12 @@ impl Cursor {
         let mut sent = 0;
         while Some(sent) != most {
             if let Some(row) = self.unsent.next() {
-                wire.send(Reply::DataRow(row.map_err(|e| Refusal::new("22000", e))?)).await?;
+                wire.send(Reply::DataRow(row?)).await?;
                 sent += 1;
             } else if let Some(batch) = wire.attend(self.rows.job.next()).await? {
                 let batch = values::conform(&batch?, &self.columns.schema)?;
-                self.unsent = Box::new(rows::encode(self.columns.fields.clone(), batch));
+                self.unsent =
+                    Box::new(rows::encode(self.columns.fields.clone(), batch, self.zone)?);
             } else {
                 let tag = Tag::new("SELECT").with_rows(sent);
                 return wire.send(Reply::CommandComplete(tag.into())).await;

@@ -3,24 +3,27 @@
 use std::collections::HashMap;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Reset, Set, Statement, TransactionIsolationLevel, TransactionMode,
+    ContextModifier, Expr, Reset, Set, Statement, TransactionIsolationLevel, TransactionMode,
 };
 
+use super::dialect::Zone;
 use crate::refusal::Refusal;
 use crate::statement::bare_name;
 
 /// The release whose catalogue datafusion-postgres imitates.
 pub(super) const VERSION: &str = "16.6";
 
+/// The one setting that changes results.
+pub(super) const TIME_ZONE: &str = "TimeZone";
+
 /// How results are written and read. Clients are told these when they log in.
-pub(super) const FIXED: [(&str, &str); 11] = [
+pub(super) const FIXED: [(&str, &str); 10] = [
     ("server_version", VERSION),
     ("server_version_num", "160006"),
     ("server_encoding", "UTF8"),
     ("client_encoding", "UTF8"),
     ("DateStyle", "ISO, YMD"),
     ("IntervalStyle", "postgres"),
-    ("TimeZone", "UTC"),
     ("integer_datetimes", "on"),
     ("standard_conforming_strings", "on"),
     ("max_identifier_length", "63"),
@@ -43,13 +46,16 @@ const FREE: [(&str, &str); 8] = [
 pub(super) enum Command {
     Set {
         name: String,
-        value: String,
+        /// `None` for its default.
+        value: Option<String>,
+        /// Whether it lasts only to the end of the transaction.
+        is_local: bool,
     },
     /// One setting, or all.
     Reset(Option<String>),
     Begin,
-    /// With its tag.
-    End(&'static str),
+    Commit,
+    Rollback,
     /// One prepared statement, or all.
     Deallocate(Option<String>),
     Discard,
@@ -60,14 +66,14 @@ pub(super) enum Command {
 impl Command {
     pub fn of(statement: &Statement) -> Result<Option<Command>, Refusal> {
         Ok(Some(match statement {
-            Statement::Set(Set::SingleAssignment { variable, values, .. }) => {
-                set(&variable.to_string(), values)
+            Statement::Set(Set::SingleAssignment { scope, variable, values, .. }) => {
+                set(&variable.to_string(), values, *scope == Some(ContextModifier::Local))
             }
-            Statement::Set(Set::SetTimeZone { value, .. }) => {
-                set("timezone", std::slice::from_ref(value))
+            Statement::Set(Set::SetTimeZone { value, local }) => {
+                set("timezone", std::slice::from_ref(value), *local)
             }
             Statement::Set(Set::SetNames { charset_name, .. }) => {
-                set("client_encoding", &[Expr::Identifier(charset_name.clone())])
+                set("client_encoding", &[Expr::Identifier(charset_name.clone())], false)
             }
             Statement::Set(Set::SetTransaction { modes, snapshot: None, .. }) => {
                 check_isolation(modes)?;
@@ -81,8 +87,8 @@ impl Command {
                 check_isolation(modes)?;
                 Command::Begin
             }
-            Statement::Commit { .. } => Command::End("COMMIT"),
-            Statement::Rollback { savepoint: None, .. } => Command::End("ROLLBACK"),
+            Statement::Commit { .. } => Command::Commit,
+            Statement::Rollback { savepoint: None, .. } => Command::Rollback,
             Statement::Rollback { .. } => Command::Nothing("ROLLBACK"),
             Statement::Savepoint { .. } => Command::Nothing("SAVEPOINT"),
             Statement::ReleaseSavepoint { .. } => Command::Nothing("RELEASE"),
@@ -96,17 +102,17 @@ impl Command {
     }
 }
 
-fn set(name: &str, values: &[Expr]) -> Command {
+fn set(name: &str, values: &[Expr], is_local: bool) -> Command {
     let text = |value: &Expr| match value {
         Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
         Expr::Identifier(word) => word.value.clone(),
         other => other.to_string(),
     };
     let name = name.trim_matches('"').to_lowercase();
-    match values.iter().map(text).collect::<Vec<_>>().join(", ") {
-        value if value.eq_ignore_ascii_case("default") => Command::Reset(Some(name)),
-        value => Command::Set { name, value },
-    }
+    let value = values.iter().map(text).collect::<Vec<_>>().join(", ");
+    let is_default = value.eq_ignore_ascii_case("default")
+        || name == "timezone" && value.eq_ignore_ascii_case("local");
+    Command::Set { name, value: (!is_default).then_some(value), is_local }
 }
 
 /// A client that asks for one snapshot across statements must not believe that it has it.
@@ -120,41 +126,95 @@ fn check_isolation(modes: &[TransactionMode]) -> Result<(), Refusal> {
     modes.iter().all(is_offered).then_some(()).ok_or_else(|| Refusal::new("0A000", message))
 }
 
+/// A setting's name as PostgreSQL writes it.
+pub(super) fn spelled(name: &str) -> &str {
+    let mut known = FIXED.iter().map(|(known, _)| *known).chain([TIME_ZONE]);
+    known.find(|known| known.eq_ignore_ascii_case(name)).unwrap_or(name)
+}
+
 /// What a client has set.
-#[derive(Default)]
-pub(super) struct Settings(HashMap<String, String>);
+#[derive(Clone)]
+pub(super) struct Settings {
+    free: HashMap<String, String>,
+    /// With its name.
+    zone: (Zone, String),
+    /// The zone that it logged in with.
+    default_zone: (Zone, String),
+}
 
 impl Settings {
+    /// From the parameters of a login. The zone may be one of them, or among the `options`.
+    pub fn at_login<'a>(
+        parameters: impl Iterator<Item = (&'a String, &'a String)>,
+    ) -> Result<Settings, Refusal> {
+        let (mut own, mut among_options) = (None, None);
+        for (name, value) in parameters {
+            if name.eq_ignore_ascii_case(TIME_ZONE) {
+                own = Some(value.as_str());
+            } else if name == "options" {
+                let set = value.split_whitespace().filter_map(|option| option.split_once('='));
+                let is_zone = |name: &str| {
+                    name.trim_start_matches("--")
+                        .trim_start_matches("-c")
+                        .eq_ignore_ascii_case(TIME_ZONE)
+                };
+                among_options =
+                    set.filter(|(name, _)| is_zone(name)).map(|(_, zone)| zone).next_back();
+            }
+        }
+        let zone = Zone::of_setting(own.or(among_options).unwrap_or("UTC"))?;
+        Ok(Settings { free: HashMap::new(), default_zone: zone.clone(), zone })
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.zone.0
+    }
+
+    pub fn zone_name(&self) -> &str {
+        &self.zone.1
+    }
+
     pub fn get(&self, name: &str) -> Result<&str, Refusal> {
         let name = name.to_lowercase();
-        let value = self.0.get(&name).map(String::as_str);
+        let value = self.free.get(&name).map(String::as_str);
+        let value = value.or((name == "timezone").then(|| self.zone_name()));
         let value = value.or(find(&FREE, &name)).or(find(&FIXED, &name));
         value.ok_or_else(|| Refusal::new("42704", format!("there is no setting {name}")))
     }
 
-    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
+    /// `None` is the default.
+    pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), Refusal> {
+        let Some(value) = value else {
+            self.reset(Some(name));
+            return Ok(());
+        };
+        if name == "timezone" {
+            self.zone = Zone::of_setting(value)?;
+            return Ok(());
+        }
         if find(&FREE, name).is_some() {
-            self.0.insert(name.to_string(), value.to_string());
+            self.free.insert(name.to_string(), value.to_string());
             return Ok(());
         }
         let plain = value.to_lowercase().replace(['-', ' '], "");
         let changes_nothing = match name {
             "client_encoding" => matches!(&*plain, "utf8" | "unicode"),
             "datestyle" => plain.starts_with("iso"),
-            "timezone" => matches!(&*plain, "utc" | "etc/utc" | "gmt" | "local" | "0" | "+00:00"),
             _ => find(&FIXED, name).is_some_and(|fixed| fixed.eq_ignore_ascii_case(value)),
         };
         let message = match name {
             _ if changes_nothing => return Ok(()),
             "statement_timeout" => "the time limit is query_time under [server]".to_string(),
-            "timezone" => "times are in UTC: use AT TIME ZONE in the query".to_string(),
             _ => "the server decides it".to_string(),
         };
         Err(Refusal::new("55P02", format!("{name} cannot be set: {message}")))
     }
 
     pub fn reset(&mut self, name: Option<&str>) {
-        self.0.retain(|set, _| name.is_some_and(|name| name != set));
+        self.free.retain(|set, _| name.is_some_and(|name| name != set));
+        if name.is_none_or(|name| name == "timezone") {
+            self.zone = self.default_zone.clone();
+        }
     }
 }
 

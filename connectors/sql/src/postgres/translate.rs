@@ -1,18 +1,21 @@
 //! From what a PostgreSQL client sends to what DataFusion plans.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, SelectItem, SetExpr, Statement,
-    Value, visit_expressions_mut,
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Statement, Value,
+    visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion_postgres::datafusion_pg_catalog::sql::rules::{
-    CurrentUserVariableToSessionUserFunctionCall, FixArrayLiteral, FixVersionColumnName,
-    SqlStatementRewriteRule, StripCallableQualifier,
+use datafusion_pg_catalog::sql::rules::{
+    CurrentUserVariableToSessionUserFunctionCall, FixArrayLiteral, SqlStatementRewriteRule,
+    StripCallableQualifier,
 };
 
+use super::catalog::Catalog;
+use super::dialect::{self, Zone};
 use super::session::{Command, Settings};
 use crate::refusal::Refusal;
 use crate::statement::{self, bare_name};
@@ -20,11 +23,24 @@ use crate::statement::{self, bare_name};
 /// One statement, ready to be answered.
 pub(super) enum Request {
     Command(Command),
-    Query(Box<Statement>),
+    Query(Query),
+}
+
+/// A statement that gives rows.
+pub(super) struct Query {
+    pub statement: Box<Statement>,
+    /// What plans it.
+    pub state: Arc<SessionState>,
+    /// That of its times.
+    pub zone: Zone,
 }
 
 /// What a statement asks for, given the connection's settings now.
-pub(super) fn request(statement: Statement, settings: &Settings) -> Result<Request, Refusal> {
+pub(super) fn request(
+    statement: Statement,
+    catalog: &Catalog,
+    settings: &Settings,
+) -> Result<Request, Refusal> {
     if let Some(command) = Command::of(&statement)? {
         return Ok(Request::Command(command));
     }
@@ -32,14 +48,10 @@ pub(super) fn request(statement: Statement, settings: &Settings) -> Result<Reque
         Statement::ShowVariable { variable } => show(&variable)?,
         other => other,
     };
-    let exact: [&dyn SqlStatementRewriteRule; 4] = [
-        &StripCallableQualifier,
-        &FixArrayLiteral,
-        &CurrentUserVariableToSessionUserFunctionCall,
-        &FixVersionColumnName,
-    ];
+    let exact: [&dyn SqlStatementRewriteRule; 3] =
+        [&StripCallableQualifier, &FixArrayLiteral, &CurrentUserVariableToSessionUserFunctionCall];
     let mut statement = exact.iter().fold(statement, |statement, rule| rule.rewrite(statement));
-    name_repeated_columns(&mut statement);
+    dialect::name_columns(&mut statement);
     let filled = visit_expressions_mut(&mut statement, |expr| {
         match setting_read_by(expr).map(|name| settings.get(&name)) {
             Some(Ok(value)) => *expr = Expr::value(Value::SingleQuotedString(value.into())),
@@ -48,7 +60,15 @@ pub(super) fn request(statement: Statement, settings: &Settings) -> Result<Reque
         }
         ControlFlow::Continue(())
     });
-    filled.break_value().map_or(Ok(Request::Query(Box::new(statement))), Err)
+    filled.break_value().map_or(Ok(()), Err)?;
+    let zone = settings.zone();
+    let state = if catalog.is_about_the_catalogue(&statement) {
+        catalog.state.clone()
+    } else {
+        dialect::rewrite(&mut statement, &catalog.columns, zone)?;
+        catalog.state_in(zone)?
+    };
+    Ok(Request::Query(Query { statement: Box::new(statement), state, zone }))
 }
 
 /// `SHOW name` as a query.
@@ -59,7 +79,8 @@ fn show(words: &[Ident]) -> Result<Statement, Refusal> {
         "time zone" => "timezone".to_string(),
         name => name.replace(['\'', '"'], ""),
     };
-    let query = format!("SELECT current_setting('{name}') AS \"{name}\"");
+    let heading = super::session::spelled(&name);
+    let query = format!("SELECT current_setting('{name}') AS \"{heading}\"");
     let statement = statement::parse(&PostgreSqlDialect {}, &query)?.pop();
     statement.ok_or_else(|| Refusal::new("42601", "SHOW needs the name of a setting"))
 }
@@ -73,30 +94,5 @@ fn setting_read_by(expr: &Expr) -> Option<String> {
             name.clone().into_string()
         }
         _ => None,
-    }
-}
-
-/// PostgreSQL lets a query select the same thing twice, and DataFusion needs distinct names.
-fn name_repeated_columns(statement: &mut Statement) {
-    let Statement::Query(query) = statement else { return };
-    let SetExpr::Select(select) = query.body.as_mut() else { return };
-    let mut seen = HashSet::new();
-    for (place, item) in (1..).zip(&mut select.projection) {
-        if let SelectItem::UnnamedExpr(expr) = item
-            && !seen.insert(uncast(expr).to_string())
-        {
-            let alias = Ident::new(format!("column{place}"));
-            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
-        }
-    }
-}
-
-/// A cast does not change the name that DataFusion gives a column.
-fn uncast(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Cast { expr, .. } | Expr::AtTimeZone { timestamp: expr, .. } | Expr::Nested(expr) => {
-            uncast(expr)
-        }
-        other => other,
     }
 }

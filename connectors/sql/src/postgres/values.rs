@@ -4,20 +4,20 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
-use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow_pg::datatypes::df::deserialize_parameters;
+use arrow_pg::datatypes::{PG_OID_ALIAS_KEY, into_pg_type};
 use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::sql::sqlparser::ast::{CastKind, Expr, Statement, Value, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion_postgres::arrow_pg::datatypes::df::deserialize_parameters;
-use datafusion_postgres::arrow_pg::datatypes::{PG_OID_ALIAS_KEY, into_pg_type};
-use datafusion_postgres::pgwire::api::Type;
-use datafusion_postgres::pgwire::api::portal::Portal;
-use datafusion_postgres::pgwire::api::stmt::StoredStatement;
-use datafusion_postgres::pgwire::messages::extendedquery::Bind;
+use pgwire::api::Type;
+use pgwire::api::portal::Portal;
+use pgwire::api::stmt::StoredStatement;
+use pgwire::messages::extendedquery::Bind;
 
+use super::dialect::{self, INTERVAL, LOCAL, Zone, instant_type, shown_name};
 use crate::refusal::Refusal;
 
 /// The type in which to plan a parameter that the client declared.
@@ -65,54 +65,71 @@ pub(super) fn parameter_index(id: &str) -> Option<usize> {
 }
 
 /// The values that a `Bind` gives to parameters of these types.
-pub(super) fn parameters(bind: &Bind, types: &[Type]) -> Result<Vec<ScalarValue>, Refusal> {
+pub(super) fn parameters(
+    bind: &Bind,
+    types: &[Type],
+    zone: Zone,
+) -> Result<Vec<ScalarValue>, Refusal> {
     let (given, formats) = (bind.parameters.len(), &bind.parameter_format_codes);
     if given != types.len() || (formats.len() > 1 && formats.len() != given) {
         let message = format!("the statement has {} parameters, not {given}", types.len());
         return Err(Refusal::new("08P01", message));
     }
-    // Arrow reads more spellings of a time than pgwire does, so text is left to the plan's cast.
+    // pgwire reads few spellings of a time, and knows no zone.
     let is_text = |index: usize| formats.get(index).or(formats.first()).is_none_or(|f| *f == 0);
-    let types = types.iter().enumerate().map(|(index, given)| match *given {
+    let read_as = types.iter().enumerate().map(|(index, given)| match *given {
         Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ | Type::NUMERIC if is_text(index) => {
             Some(Type::TEXT)
         }
         _ => Some(given.clone()),
     });
-    let statement = StoredStatement::new(String::new(), (), types.collect());
+    let statement = StoredStatement::new(String::new(), (), read_as.collect());
     let values = Portal::try_new(bind, Arc::new(statement))
         .and_then(|portal| deserialize_parameters(&portal, &[]))
         .map_err(|error| Refusal::new("22P02", error))?;
-    Ok(match values {
-        ParamValues::List(values) => values.into_iter().map(|value| value.value).collect(),
-        ParamValues::Map(_) => Vec::new(),
-    })
+    let ParamValues::List(values) = values else { return Ok(Vec::new()) };
+    let read = |(value, given): (ScalarValue, &Type)| -> Result<ScalarValue, Refusal> {
+        let wanted = match *given {
+            Type::DATE => DataType::Date32,
+            Type::TIMESTAMP => LOCAL,
+            Type::TIMESTAMPTZ => instant_type(),
+            _ => return Ok(value),
+        };
+        if !value.data_type().is_string() {
+            return Ok(value);
+        }
+        Ok(ScalarValue::try_from_array(&dialect::cast(&value.to_array()?, &wanted, zone)?, 0)?)
+    };
+    values.into_iter().map(|value| value.value).zip(types).map(read).collect()
 }
 
 /// The columns in types that PostgreSQL has. What it lacks goes as text.
 pub(super) fn sendable(schema: &Schema) -> SchemaRef {
     let column = |field: &FieldRef| {
+        let name = shown_name(field.name());
         let data_type = match field.data_type() {
+            DataType::Timestamp(_, Some(_)) => instant_type(),
+            DataType::Timestamp(_, None) => LOCAL,
+            DataType::Duration(_) => INTERVAL,
             // As `row_number()` and `count()` are in PostgreSQL.
             DataType::UInt64 => DataType::Int64,
             // The catalogue marks ids by what they refer to. In PostgreSQL they are plain oids.
             DataType::Int32 if field.metadata().contains_key(PG_OID_ALIAS_KEY) => {
                 let oid = [(PG_OID_ALIAS_KEY.to_string(), "oid".to_string())];
-                return Field::new(field.name(), DataType::Int32, true).with_metadata(oid.into());
+                return Field::new(name, DataType::Int32, true).with_metadata(oid.into());
             }
             DataType::Dictionary(..) | DataType::Null | DataType::Struct(_) => DataType::Utf8,
             DataType::List(item) if item.data_type().is_nested() => DataType::Utf8,
             other if into_pg_type(other).is_err() => DataType::Utf8,
-            _ => return field.as_ref().clone().with_nullable(true),
+            _ => return field.as_ref().clone().with_name(name).with_nullable(true),
         };
-        Field::new(field.name(), data_type, true)
+        Field::new(name, data_type, true)
     };
     Arc::new(Schema::new(schema.fields().iter().map(column).collect::<Vec<_>>()))
 }
 
 /// The rows in the types that the client was told to expect.
 pub(super) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Refusal> {
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
     let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| {
         if column.data_type().is_nested() && field.data_type() == &DataType::Utf8 {
             let text = ArrayFormatter::try_new(column, &FormatOptions::new())?;
@@ -120,9 +137,9 @@ pub(super) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
             let cells = (0..column.len()).map(|row| cell(row).transpose());
             return Ok(Arc::new(cells.collect::<Result<StringArray, _>>()?) as ArrayRef);
         }
-        cast_with_options(column, field.data_type(), &strict)
+        dialect::cast(column, field.data_type(), Zone::UTC)
     });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    let columns = columns.collect::<Result<_, _>>()?;
+    let columns = columns.collect::<Result<_, Refusal>>()?;
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::task::Poll;
 
-use datafusion_postgres::pgwire::api::{ClientInfo, ConnectionGuard, ConnectionHandle};
-use datafusion_postgres::pgwire::error::{ErrorInfo, PgWireError};
-use datafusion_postgres::pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
 use futures::channel::oneshot;
 use futures::{Sink, SinkExt, Stream, StreamExt};
+use pgwire::api::{ClientInfo, ConnectionGuard, ConnectionHandle};
+use pgwire::error::{ErrorInfo, PgWireError};
+use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
 
 use crate::refusal::Refusal;
 

@@ -19,7 +19,7 @@ fn count(engine: &Engine, sql: &str, params: Vec<Param>) -> i64 {
 #[test]
 fn each_format_keeps_text_harmless() {
     let farm = Farm::with_two_readings();
-    let engine = Engine::new(&farm.storage, None).unwrap();
+    let engine = Engine::new(&farm.storage, layouts(), None).unwrap();
     let sql = "SELECT node_id, -moisture AS m, depth_cm AS d FROM readings ORDER BY 1";
     assert_eq!(
         printed(&engine, sql, Format::Csv).unwrap(),
@@ -206,7 +206,7 @@ fn a_small_table_is_kept_only_until_its_next_commit() {
 #[test]
 fn nothing_is_written_and_no_other_file_is_read() {
     let farm = Farm::with_two_readings();
-    for engine in [farm.engine(AMPLE), Engine::new(&farm.storage, None).unwrap()] {
+    for engine in [farm.engine(AMPLE), Engine::new(&farm.storage, layouts(), None).unwrap()] {
         for sql in forbidden(farm.folder.path()) {
             let message = failure(&engine, &sql);
             let causes = ["read-only", "not found", "sql parser error"];
@@ -221,7 +221,7 @@ fn nothing_is_written_and_no_other_file_is_read() {
 #[test]
 fn an_engine_can_end_inside_a_runtime_with_a_query_running() {
     let Farm { storage, folder: _folder } = Farm::with_two_readings();
-    let engine = Engine::new(&storage, Some(AMPLE)).unwrap();
+    let engine = Engine::new(&storage, layouts(), Some(AMPLE)).unwrap();
     drop(storage);
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let rows = runtime.block_on(runtime.spawn(async move {

@@ -29,7 +29,7 @@ fn a_runaway_loses_its_threads_at_the_time_limit() {
     }
     let farm = Farm::new();
     let engine = farm.engine(Limits { time: Duration::from_millis(1500), ..AMPLE });
-    for sql in RUNAWAYS {
+    for sql in RUNAWAYS.into_iter().chain(SLOW_WINDOWS) {
         assert!(failure(&engine, sql).contains("time limit of 1.5s"), "{sql}");
         wait_for_query_threads(false, sql);
     }
@@ -163,6 +163,30 @@ fn what_could_not_be_planned_is_refused() {
         assert!(message.contains(cause), "{cause}: {message}");
     }
     assert_eq!(answer(&engine, &format!("SELECT NULL::INT{} IS NULL", "[]".repeat(1_990))), "true");
+}
+
+#[test]
+fn guarded_windows_give_the_same_rows() {
+    let farm = Farm::new();
+    let engine = farm.engine(AMPLE);
+    for (call, frame, values) in [
+        ("median(x * 1.0)", "ROWS 1 PRECEDING", "0.0 0.0 2.0 2.5"),
+        ("count(x)", "ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING", "0 1 1 1"),
+        ("sum(x)", "DESC", "5 5 5 3"),
+        ("count(DISTINCT x / 2)", "", "1 1 2 2"),
+        ("last_value(x) IGNORE NULLS", "", "0 0 2 3"),
+        (
+            "first_value(x) IGNORE NULLS",
+            "ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+            "0 2 2 3",
+        ),
+    ] {
+        let sql = format!(
+            "SELECT {call} OVER (ORDER BY value {frame}) \
+             FROM (SELECT value, nullif(value, 1) AS x FROM range(4)) ORDER BY value"
+        );
+        assert_eq!(answer(&engine, &sql).replace('\n', " "), values, "{call}");
+    }
 }
 
 #[test]

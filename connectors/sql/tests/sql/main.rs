@@ -4,6 +4,7 @@
 
 mod engine;
 mod limits;
+mod mistakes;
 mod postgres;
 mod shell;
 mod support;

@@ -3,8 +3,10 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
+use soilflow_access::{Access, Account, Role};
 use soilflow_sql::Limits;
 
 use crate::support::*;
@@ -14,7 +16,9 @@ const TOKEN: &str = "open sesame";
 fn serve(farm: &Farm, limits: Limits, token: Option<&str>) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    farm.engine(limits).serve_postgres(listener, token.map(String::from)).unwrap();
+    let single = token.map(|token| Account { name: None, role: Role::Editor, token: token.into() });
+    let access = Access::new(Vec::from_iter(single), farm.folder.path().join("sessions"), false);
+    farm.engine(limits).serve_postgres(listener, Arc::new(access)).unwrap();
     address
 }
 
@@ -55,9 +59,11 @@ fn psql_lists_describes_and_queries() {
             address,
             &["SELECT node_id, time, moisture, trusted, depth_cm FROM readings ORDER BY 3"]
         ),
-        "north|2026-01-01 00:00:00.000000+00|0.25|t|\n=south|2026-01-01 00:00:00.000000+00|0.5|t|\n"
+        "north|2026-01-01 00:00:00+00|0.25|t|\n=south|2026-01-01 00:00:00+00|0.5|t|\n"
     );
     assert_eq!(psql(address, &["SELECT 1, 1; SELECT [0.5], NULL", "-- ping"]), "1|1\n{0.5}|\n");
+    let since = "SELECT count(*) FROM readings WHERE time > '2025-12-31 23:59'";
+    assert_eq!(psql(address, &[since]), "2\n");
     // The rules that make catalogue queries work would turn this subquery into NULL.
     let correlated = "SELECT (SELECT max(moisture) FROM readings b WHERE b.node_id = a.node_id) \
                       FROM readings a WHERE node_id = 'north'";
@@ -79,7 +85,7 @@ fn the_queries_of_graphical_clients_are_answered() {
         (
             "SELECT floor(extract(epoch FROM time)/300)*300 AS \"time\", avg(moisture) FROM readings \
              WHERE time BETWEEN '2025-12-31T23:00:00Z' AND '2026-01-01T01:00:00Z' GROUP BY 1 ORDER BY 1",
-            "1767225600.0|0.375\n",
+            "1767225600|0.375\n",
         ),
         (
             "SELECT typinput='pg_catalog.array_in'::regproc FROM pg_catalog.pg_type WHERE oid = 1022",
@@ -129,21 +135,27 @@ fn settings_stay_with_their_connection() {
     assert_eq!(psql(address, &[set, show, "RESET ALL", show, set]), "mine\n\n");
     assert_eq!(psql(address, &[show]), "\n");
     // To accept these and then ignore them would give wrong answers.
-    let untrue = ["SET TIME ZONE 'Asia/Tokyo'", "BEGIN ISOLATION LEVEL REPEATABLE READ"];
+    let untrue = ["SET TIME ZONE 'Asia/Tokio'", "BEGIN ISOLATION LEVEL REPEATABLE READ"];
     assert_eq!(output(&mut psql_command(address, &untrue))[1].matches("ERROR:").count(), 2);
 }
 
 #[test]
-fn a_query_ends_when_its_client_leaves() {
+fn a_query_ends_when_its_client_leaves_or_cancels_it() {
     if !is_alone() {
         return;
     }
     let farm = Farm::new();
-    let mut client = psql_command(serve(&farm, AMPLE, None), &[ENDLESS]).spawn().unwrap();
-    wait_for_query_threads(true, "psql's query");
-    client.kill().unwrap();
-    client.wait().unwrap();
-    wait_for_query_threads(false, "psql's query");
+    let address = serve(&farm, AMPLE, None);
+    for (sql, signal) in [(ENDLESS, "KILL"), (SLOW_WINDOWS[0], "KILL"), (SLOW_WINDOWS[0], "INT")] {
+        let mut client = psql_command(address, &[sql]).stderr(Stdio::null()).spawn().unwrap();
+        wait_for_query_threads(true, sql);
+        // Only so that the window has begun. Stopping any earlier passes too.
+        std::thread::sleep(Duration::from_millis(500));
+        let kill = format!("kill -{signal} {}", client.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        client.wait().unwrap();
+        wait_for_query_threads(false, sql);
+    }
 }
 
 #[test]

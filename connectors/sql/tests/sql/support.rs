@@ -7,13 +7,20 @@ use std::time::{Duration, Instant};
 use arrow::record_batch::RecordBatch;
 use soilflow_records::{Day, Time};
 use soilflow_sql::{Engine, Format, Limits};
-use soilflow_store::{Changes, Sink, Storage};
-use soilflow_tables::{Layout, Reading, Table};
+use soilflow_store::{Outdated, Sink, Storage};
+use soilflow_tables::{Alert, Layout, Reading, Reject, Table};
 
 /// 2026-01-01.
 const FIRST_DAY: i32 = 20_454;
 pub const AMPLE: Limits = Limits { time: Duration::from_secs(600), memory_bytes: 256 << 20 };
 pub const ENDLESS: &str = "SELECT sum(value) FROM generate_series(1, 9000000000000)";
+/// Each reads most of its rows for each row, and would take hours over one batch.
+pub const SLOW_WINDOWS: [&str; 2] = [
+    "SELECT sum(m) FROM (SELECT median(value * 1.5) OVER \
+     (ORDER BY value ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) AS m FROM range(400000))",
+    "SELECT sum(m) FROM (SELECT nth_value(nullif(value % 9, 0), 300000) IGNORE NULLS OVER \
+     (ORDER BY value ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) AS m FROM range(400000))",
+];
 
 pub struct Farm {
     pub storage: Storage,
@@ -39,14 +46,18 @@ impl Farm {
 
     pub fn add_batch(&self, layout: &Layout, added: RecordBatch) {
         let mut sink = Sink::open(&self.storage, layout).unwrap();
-        let (removed, replaced) = (added.slice(0, 0), &BTreeMap::new());
-        let staged = sink.stage(&Changes { removed, added, replaced, whole_resident: false }, []);
+        let none = Outdated { rows: added.slice(0, 0), spans: &BTreeMap::new(), resident: false };
+        let staged = sink.stage(&none, [added]);
         sink.commit(staged.unwrap(), sink.epoch().map_or(0, |epoch| epoch + 1)).unwrap();
     }
 
     pub fn engine(&self, limits: Limits) -> Engine {
-        Engine::new(&self.storage, Some(limits)).unwrap()
+        Engine::new(&self.storage, layouts(), Some(limits)).unwrap()
     }
+}
+
+pub fn layouts() -> Vec<Layout> {
+    vec![Reading::layout(), Alert::layout(), Reject::layout()]
 }
 
 pub fn at(day: i32, minute: u64) -> Time {
@@ -67,6 +78,8 @@ pub fn reading(node: &str, day: i32, minute: u64, moisture: f64) -> Reading {
         trusted: true,
         method: None,
         soil_temperature: None,
+        bulk_ec: None,
+        tension: None,
     }
 }
 

@@ -1,10 +1,12 @@
 //! Where an export goes. It is made beside its place, and moved there when whole.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, Cursor, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
 
 use crate::error::{Error, Result};
 
@@ -51,6 +53,16 @@ impl Draft {
         };
         publish().map(|()| out.to_owned()).map_err(|error| failed(out, error))
     }
+}
+
+/// A zip of some files, each with its name.
+pub fn zipped(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Vec<u8>> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        zip.start_file(name, SimpleFileOptions::default())?;
+        zip.write_all(&bytes)?;
+    }
+    Ok(zip.finish()?.into_inner())
 }
 
 /// Writes one file, in place of any earlier one.

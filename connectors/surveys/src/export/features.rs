@@ -1,5 +1,6 @@
 //! Zones as polygons with attributes, in WGS 84.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use gdal::DriverManager;
@@ -7,16 +8,17 @@ use gdal::spatial_ref::AxisMappingStrategy;
 use gdal::vector::{
     Feature, FieldDefn, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType, ToGdal,
 };
-use geo::MultiPolygon;
+use geo::{GeodesicArea, MultiPolygon};
 use soilflow_geodata::toolkit::parse_crs;
-use soilflow_records::Real;
+use soilflow_records::{Real, real};
 use soilflow_tables::ZoneRow;
 
-use super::ZonedField;
 use super::destination::{Draft, failed, remove, suffixed};
-use super::rate_sheet::Prescription;
+use super::prescription::Application;
+use super::{Prescription, ZonedField, file_part};
 use crate::bundle::ending;
 use crate::error::{Result, refuse};
+use crate::outlines;
 
 /// With `.shp` last: until it is there, no program opens the others.
 const SHAPEFILE_PARTS: [&str; 5] = ["shx", "dbf", "prj", "cpg", "shp"];
@@ -30,7 +32,7 @@ enum Value<'a> {
 }
 
 /// A polygon and its attributes. Every row of a file has the same names.
-type Row<'a> = (&'a MultiPolygon, Vec<(&'static str, Value<'a>)>);
+type Row<'a> = (MultiPolygon, Vec<(&'static str, Value<'a>)>);
 
 /// A Shapefile's names have at most ten letters.
 fn short(name: &str) -> &str {
@@ -42,12 +44,12 @@ fn short(name: &str) -> &str {
     }
 }
 
-fn identity(zone: &ZoneRow) -> Vec<(&'static str, Value<'_>)> {
+fn identity(zone: &ZoneRow, area_ha: Real) -> Vec<(&'static str, Value<'_>)> {
     vec![
         ("field_id", Value::Text(Some(&zone.field_id))),
         ("zone", Value::Whole(zone.zone)),
         ("zoning_id", Value::Text(Some(&zone.zoning_id))),
-        ("area_ha", Value::Number(Some(zone.area_ha.0))),
+        ("area_ha", Value::Number(Some(area_ha.0))),
     ]
 }
 
@@ -68,7 +70,7 @@ pub(super) fn means(zone: &ZoneRow) -> [(&'static str, Option<Real>); 9] {
 
 pub(super) fn write_zones(fields: &[ZonedField], out: &Path) -> Result<Vec<PathBuf>> {
     let rows = fields.iter().flat_map(|field| &field.zones).map(|(zone, outline)| {
-        let mut attributes = identity(zone);
+        let mut attributes = identity(zone, zone.area_ha);
         attributes
             .extend(means(zone).map(|(name, mean)| (name, Value::Number(mean.map(|mean| mean.0)))));
         attributes.extend([
@@ -76,39 +78,77 @@ pub(super) fn write_zones(fields: &[ZonedField], out: &Path) -> Result<Vec<PathB
             ("nodes", Value::Text(zone.nodes.as_deref())),
             ("layers", Value::Text(Some(&zone.layers))),
             ("note", Value::Text(zone.note.as_deref())),
+            ("name", Value::Text(zone.name.as_deref())),
         ]);
-        (outline, attributes)
+        (outline.clone(), attributes)
     });
     write(&rows.collect::<Vec<_>>(), out)
 }
 
+/// A terminal reads one column of rates, in one unit that its driver sets. So each product has a file.
 pub(super) fn write_prescription(
     prescriptions: &[Prescription],
     out: &Path,
 ) -> Result<Vec<PathBuf>> {
-    // A terminal reads the column of rates alone, in one unit that its driver sets.
-    let differs = |pair: &&[Prescription]| {
-        (pair[0].unit, &pair[0].product) != (pair[1].unit, &pair[1].product)
-    };
-    if let Some([one, other]) = prescriptions.windows(2).find(differs) {
-        let [one, other] = [one, other].map(|prescription| &prescription.field.first().field_id);
-        refuse!(
-            "the fields {one:?} and {other:?} differ in unit or product, and a Shapefile has one column of \
-             rates; use a sheet for each, or ISOXML"
-        );
+    let mut by_label = BTreeMap::<_, Vec<_>>::new();
+    for Prescription { field, applications } in prescriptions {
+        applications
+            .iter()
+            .for_each(|it| by_label.entry(it.label()).or_default().push((*field, it)));
     }
-    let rows = prescriptions.iter().flat_map(|Prescription { field, rates, unit, product }| {
-        field.zones.iter().zip(rates).map(|((zone, outline), rate)| {
-            let mut attributes = identity(zone);
-            attributes.extend([
-                ("rate", Value::Number(Some(*rate))),
-                ("unit", Value::Text(Some(unit.name))),
-                ("product", Value::Text(product.as_deref())),
-            ]);
-            (outline, attributes)
-        })
-    });
-    write(&rows.collect::<Vec<_>>(), out)
+    let mut files = Vec::new();
+    for (label, own) in by_label {
+        let differs = |pair: &&[(_, &Application)]| {
+            (pair[0].1.unit, &pair[0].1.product) != (pair[1].1.unit, &pair[1].1.product)
+        };
+        if let Some([one, other]) = own.windows(2).find(differs) {
+            let [one, other] = [one, other].map(|(field, _)| &field.first().field_id);
+            refuse!(
+                "the fields {one:?} and {other:?} differ in unit or product, and a Shapefile has one column of \
+                 rates; use a sheet for each, or ISOXML"
+            );
+        }
+        let rows = own.iter().map(|(field, application)| rate_rows(field, application));
+        files
+            .push((label, Vec::from_iter(rows.collect::<Result<Vec<_>>>()?.into_iter().flatten())));
+    }
+    let (mut taken, mut written) = (BTreeSet::new(), Vec::new());
+    for (label, rows) in &files {
+        let suffix = format!("-{}.shp", file_part(label, &mut taken));
+        let own = suffixed(&out.with_extension(""), &suffix);
+        written.extend(write(rows, if files.len() == 1 { out } else { &own })?);
+    }
+    Ok(written)
+}
+
+/// One for each zone, or with rates by cell for each rate in each zone.
+fn rate_rows<'a>(field: &'a ZonedField, application: &'a Application) -> Result<Vec<Row<'a>>> {
+    let row = |zone: usize, rate: f64, outline: MultiPolygon| {
+        let area_ha = real(outline.geodesic_area_signed().abs().round() / 1e4);
+        let mut attributes = identity(&field.zones[zone].0, area_ha);
+        attributes.extend([
+            ("rate", Value::Number(Some(rate))),
+            ("unit", Value::Text(Some(application.unit.name))),
+            ("product", Value::Text(application.product.as_deref())),
+            ("client", Value::Text(Some(&field.client))),
+            ("farm", Value::Text(Some(&field.farm))),
+        ]);
+        (outline, attributes)
+    };
+    if application.cells.is_empty() {
+        let zones = field.zones.iter().zip(&application.rates).enumerate();
+        return Ok(zones.map(|(zone, ((_, area), rate))| row(zone, *rate, area.clone())).collect());
+    }
+    let (mut numbers, mut labels) = (BTreeMap::new(), vec![0_u32; field.labels.len()]);
+    for (cell, label) in field.labels.iter().enumerate().filter(|(_, label)| **label > 0) {
+        let (zone, next) = (field.index_of(*label)?, numbers.len() as u32 + 1);
+        labels[cell] = *numbers.entry((zone, real(application.rate(zone, cell)))).or_insert(next);
+    }
+    let areas = outlines(&field.lattice, &labels, &field.boundary)?;
+    let of_rate = |((zone, rate), number): ((usize, Real), u32)| {
+        row(zone, rate.0, areas[number as usize - 1].clone())
+    };
+    Ok(numbers.into_iter().map(of_rate).collect())
 }
 
 fn write(rows: &[Row], out: &Path) -> Result<Vec<PathBuf>> {

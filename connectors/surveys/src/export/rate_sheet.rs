@@ -1,41 +1,24 @@
-//! The sheet in which a grower gives each zone its rate.
+//! The sheet in which a grower gives each zone its rates, or changes the recommended ones.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use soilflow_formats::{Context, RateRow, rate_rows, sheet_text};
+use soilflow_formats::{Context, RateRow, rate_rows, sheet_id, sheet_text, write_sheet};
 
-use super::ZonedField;
 use super::destination::write_file;
 use super::features::means;
-use super::rate_unit::RateUnit;
+use super::prescription::Application;
+use super::{Prescription, RateUnit, ZoneRate, ZonedField};
 use crate::error::{Result, refuse};
 use crate::inspect::context;
 
-/// What to apply on one field.
-pub(super) struct Prescription<'a> {
-    pub field: &'a ZonedField,
-    /// One for each of its zones.
-    pub rates: Vec<f64>,
-    pub unit: RateUnit,
-    pub product: Option<String>,
-}
-
-/// With a letter first, so that no spreadsheet takes an id such as 1234e5678901 for a number.
-fn sheet_id(zoning_id: &str) -> String {
-    if zoning_id.starts_with(char::is_alphabetic) {
-        zoning_id.into()
-    } else {
-        format!("z{zoning_id}")
-    }
-}
-
 pub(super) fn write(fields: &[ZonedField], out: &Path) -> Result<Vec<PathBuf>> {
-    let is_blank = |rows: Vec<RateRow>| rows.iter().all(|row| row.rate.is_none());
+    let is_untouched = |rows: Vec<RateRow>| rows.iter().all(|row| row.rate == row.recommended);
     if std::fs::read(out).is_ok_and(|old| {
-        !old.is_empty() && !rate_rows(&old, &context("", None)).is_ok_and(is_blank)
+        !old.is_empty() && !rate_rows(&old, &context("", None)).is_ok_and(is_untouched)
     }) {
         refuse!(
-            "{} exists and is not a blank rate sheet; remove it, or choose another name",
+            "{} exists and is not an untouched rate sheet; remove it, or choose another name",
             out.display()
         );
     }
@@ -44,44 +27,59 @@ pub(super) fn write(fields: &[ZonedField], out: &Path) -> Result<Vec<PathBuf>> {
     let shown: Vec<usize> = (0..names.len())
         .filter(|index| zones().any(|zone| means(zone)[*index].1.is_some()))
         .collect();
-    // Where spreadsheets split at semicolons, what follows one could else be a formula.
-    let may_split = zones().any(|zone| zone.field_id.contains([';', '\t']));
-    let quotes = if may_split { csv::QuoteStyle::NonNumeric } else { csv::QuoteStyle::Necessary };
-    let mut sheet = csv::WriterBuilder::new().quote_style(quotes).from_writer(Vec::new());
-    let headers = ["field_id", "zone", "zoning_id", "area_ha"]
-        .into_iter()
-        .chain(shown.iter().map(|index| names[*index]));
-    sheet.write_record(headers.chain(["rate", "unit", "product"]))?;
-    for zone in zones() {
-        let identity =
-            [sheet_text(&zone.field_id), zone.zone.to_string(), sheet_id(&zone.zoning_id)];
-        let figures =
-            [Some(zone.area_ha)].into_iter().chain(shown.iter().map(|index| means(zone)[*index].1));
-        let figures = figures
-            .map(|figure| figure.map(|figure| format!("{:.2}", figure.0)).unwrap_or_default());
-        sheet.write_record(
-            identity.into_iter().chain(figures).chain([const { String::new() }; 3]),
-        )?;
+    let has_rates = fields.iter().any(|field| !field.rates.is_empty());
+    let mut headers = vec!["field_id", "zone", "zoning_id", "area_ha"];
+    headers.extend(shown.iter().map(|index| names[*index]).chain(["rate", "unit", "product"]));
+    headers.extend(["recommendation", "recommended", "reason"].iter().filter(|_| has_rates));
+    let mut rows = Vec::new();
+    for field in fields {
+        let mut names = Vec::from_iter(field.rates.iter().map(|rate| Some(&rate.name)));
+        names.sort();
+        names.dedup();
+        names.extend(names.is_empty().then_some(None));
+        for (name, (zone, _)) in
+            names.iter().flat_map(|name| field.zones.iter().map(move |it| (name, it)))
+        {
+            let mut row =
+                vec![sheet_text(&zone.field_id), zone.zone.to_string(), sheet_id(&zone.zoning_id)];
+            let figures =
+                [Some(zone.area_ha)].into_iter().chain(shown.iter().map(|at| means(zone)[*at].1));
+            row.extend(figures.map(|it| it.map(|it| format!("{:.2}", it.0)).unwrap_or_default()));
+            let own = field.rates.iter().find(|it| (Some(&it.name), it.zone) == (*name, zone.zone));
+            row.extend(own.into_iter().flat_map(rate_cells));
+            row.resize(headers.len(), String::new());
+            rows.push(row);
+        }
     }
-    let text = sheet.into_inner().map_err(|error| error.into_error())?;
-    // Without the mark, Excel reads UTF-8 as Windows-1252.
-    let mark = if text.is_ascii() { "" } else { "\u{feff}" };
-    write_file(out, &[mark.as_bytes(), &text].concat())
+    write_file(out, &write_sheet(&headers, &rows))
 }
 
-/// The rates of each field that the sheet has rows for.
-pub(super) fn read<'a>(
-    fields: &'a [ZonedField],
-    sheet: &[u8],
-    context: &Context,
-) -> Result<Vec<Prescription<'a>>, String> {
-    let mut by_field: Vec<Vec<RateRow>> = vec![Vec::new(); fields.len()];
-    for row in rate_rows(sheet, context)? {
-        let index = field_of(&row, fields).map_err(|cause| format!("{}: {cause}", row.position))?;
-        by_field[index].push(row);
+fn rate_cells(ZoneRate { name, product, unit, rate, .. }: &ZoneRate) -> [String; 6] {
+    let number = rate.as_ref().map(ToString::to_string).unwrap_or_default();
+    let reason = rate.as_ref().err().map(|reason| sheet_text(reason)).unwrap_or_default();
+    [number.clone(), sheet_text(unit), sheet_text(product), sheet_text(name), number, reason]
+}
+
+impl<'a> Prescription<'a> {
+    /// The rates of each field that a filled rate sheet has rows for. `context` describes the sheet.
+    pub fn from_sheet(
+        fields: &'a [ZonedField],
+        sheet: &[u8],
+        context: &Context,
+    ) -> Result<Vec<Prescription<'a>>> {
+        let read = || -> Result<_, String> {
+            let mut by_field: Vec<Vec<RateRow>> = vec![Vec::new(); fields.len()];
+            for row in rate_rows(sheet, context)? {
+                let index =
+                    field_of(&row, fields).map_err(|cause| format!("{}: {cause}", row.position))?;
+                by_field[index].push(row);
+            }
+            let listed = fields.iter().zip(by_field).filter(|(_, rows)| !rows.is_empty());
+            listed.map(|(field, rows)| prescription(field, &rows)).collect()
+        };
+        super::check(fields)?;
+        Ok(read().map_err(|cause| format!("{}: {cause}", context.name))?)
     }
-    let listed = fields.iter().zip(by_field).filter(|(_, rows)| !rows.is_empty());
-    listed.map(|(field, rows)| prescription(field, &rows)).collect()
 }
 
 /// The field of a row, which must have been written for that field's current zones.
@@ -116,23 +114,42 @@ fn field_of(row: &RateRow, fields: &[ZonedField]) -> Result<usize, String> {
     let current = fields[index].first();
     Err(format!(
         "the rate was written for zoning {zoning_id}, but the current zoning of field {:?} is {}, whose zones \
-         may lie elsewhere; export a new rate sheet and fill it in",
+         may lie elsewhere; export a new rate sheet and fill it in. `soilflow zones lock` keeps zones as they are",
         current.field_id,
         sheet_id(&current.zoning_id)
     ))
 }
 
+/// Rows belong together by their recommendation, or else by their product.
 fn prescription<'a>(field: &'a ZonedField, rows: &[RateRow]) -> Result<Prescription<'a>, String> {
+    let label =
+        |row: &RateRow| row.name.as_ref().or(row.product.as_ref()).map(|it| it.to_lowercase());
+    let mut groups = BTreeMap::<_, Vec<&RateRow>>::new();
+    let labels = BTreeSet::from_iter(rows.iter().filter_map(label));
+    for row in rows {
+        if label(row).is_none() && labels.len() > 1 {
+            return Err(format!(
+                "{}: the product is missing, and its field has several",
+                row.position
+            ));
+        }
+        groups.entry(label(row).or(labels.first().cloned())).or_default().push(row);
+    }
+    let applications = groups.values().map(|rows| application(field, rows));
+    Ok(Prescription { field, applications: applications.collect::<Result<_, _>>()? })
+}
+
+fn application(field: &ZonedField, rows: &[&RateRow]) -> Result<Application, String> {
     let name = &field.first().field_id;
     let mut given: Vec<Option<(&RateRow, f64)>> = vec![None; field.zones.len()];
     let (mut unit, mut product) = (None, None);
-    for row in rows {
+    for &row in rows {
         let mut take = || {
             let index = field.zones.iter().position(|(zone, _)| zone.zone == row.zone);
             let slot = &mut given[index.ok_or("the field has no such zone")?];
             if let Some((first, _)) = slot {
                 return Err(format!(
-                    "{} gives it a rate too; use one sheet for each product",
+                    "{} gives it a rate too; give each product its name",
                     first.position
                 ));
             }
@@ -157,7 +174,7 @@ fn prescription<'a>(field: &'a ZonedField, rows: &[RateRow]) -> Result<Prescript
                 let first: &String = product.get_or_insert(stated);
                 if !first.eq_ignore_ascii_case(stated) {
                     return Err(format!(
-                        "the field has both {first:?} and {stated:?}; use one sheet for each product"
+                        "its recommendation has both {first:?} and {stated:?} as its product"
                     ));
                 }
             }
@@ -170,10 +187,19 @@ fn prescription<'a>(field: &'a ZonedField, rows: &[RateRow]) -> Result<Prescript
     }
     let rates = given.iter().zip(&field.zones).map(|(given, (zone, _))| {
         given.map(|(_, rate)| rate).ok_or_else(|| {
-            format!("zone {} of field {name:?} is missing from the sheet", zone.zone)
+            let of = product.map(|product| format!(" for {product:?}")).unwrap_or_default();
+            let missing = format!("zone {} of field {name:?} is missing from the sheet{of}", zone.zone);
+            match zone.zone {
+                0 => format!(
+                    "{missing}. That is its {:.2} ha without a zone; add a row with the rate for it",
+                    zone.area_ha.0
+                ),
+                _ => missing,
+            }
         })
     });
     let rates = rates.collect::<Result<_, _>>()?;
     let unit = unit.ok_or_else(|| format!("the rates of field {name:?} have no unit"))?;
-    Ok(Prescription { field, rates, unit, product: product.cloned() })
+    let name = rows.iter().find_map(|row| row.name.clone());
+    Ok(Application { name, product: product.cloned(), unit, rates, cells: Vec::new() })
 }

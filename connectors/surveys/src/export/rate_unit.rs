@@ -56,7 +56,8 @@ const NAMES: [&str; 19] = [
 
 /// A unit of an amount per area.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct RateUnit {
+pub struct RateUnit {
+    /// Its usual spelling.
     pub name: &'static str,
     /// The data dictionary identifier of its setpoint.
     pub ddi: u16,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use gdal::Metadata;
 use soilflow_records::Lattice;
 
-use super::ZonedField;
 use super::destination::{remove, suffixed};
+use super::{ZonedField, file_part};
 use crate::error::Result;
 use crate::maps;
 
@@ -29,11 +29,7 @@ pub(super) fn write(fields: &[ZonedField], out: &Path) -> Result<Vec<PathBuf>> {
     }
     let mut taken = BTreeSet::new();
     let write_field = |field: &ZonedField| {
-        let mut name =
-            field.first().field_id.replace(|letter: char| !letter.is_alphanumeric(), "_");
-        while !taken.insert(name.to_lowercase()) {
-            name.push('_');
-        }
+        let name = file_part(&field.first().field_id, &mut taken);
         write_one(
             &field.lattice,
             field.labels.clone(),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use soilflow_records::Kind;
-use soilflow_surveys::{Layer, bundles, companions};
+use soilflow_surveys::{SurveyLayer, bundles, companions};
 use zip::write::SimpleFileOptions;
 
 use crate::support::*;
@@ -63,10 +63,16 @@ fn equal_content_gives_an_equal_layer_that_outlives_its_files() {
     let folder = with_shapefile();
     zip(&folder, &["../survey/North", "__MACOSX/survey/._North"]);
     let layer = folder.take(Kind::Eca, "a.shp", "").unwrap();
-    assert_eq!(folder.take(Kind::Eca, "a.zip", "").unwrap(), layer);
+    assert_eq!(folder.take(Kind::Eca, "a.zip", "").unwrap().fingerprint(), layer.fingerprint());
     companions(&folder.path("a.shp")).iter().for_each(|file| fs::remove_file(file).unwrap());
 
-    let stored: Layer = postcard::from_bytes(&postcard::to_stdvec(&layer).unwrap()).unwrap();
+    let stored: SurveyLayer = postcard::from_bytes(&postcard::to_stdvec(&layer).unwrap()).unwrap();
+    let mut real = serde_json::to_value(&layer).unwrap();
+    assert_eq!(serde_json::from_value::<SurveyLayer>(real.clone()).unwrap(), layer);
+    let [layer_id, _] =
+        ["layer_id", "unusable"].map(|key| real.as_object_mut().unwrap().remove(key));
+    let format_1 = serde_json::json!({"layer_id": layer_id, "recipe": real.to_string()});
+    assert_eq!(serde_json::from_value::<SurveyLayer>(format_1).unwrap(), layer);
     fs::rename(folder.archive(), folder.path("moved")).unwrap();
     assert_eq!(values(&stored.surfaces(&folder.path("moved"), &LATTICE).unwrap()[0].1), [20.0; 9]);
     assert_eq!(folder.path("moved").read_dir().unwrap().count(), 2, "its files, and its rows");

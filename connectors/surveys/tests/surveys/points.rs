@@ -22,6 +22,20 @@ fn headers_tell_quantity_depth_and_unit() {
         (Kind::Eca, "EC SH,EC DP,EC Ratio", "20,30,1.5", both(20.0, 30.0)),
         (Kind::Eca, "ECSH,ECDP", "20,30", both(20.0, 30.0)),
         (Kind::Eca, "CV-1.0m,IV-1.0m,CV-0.5m,IV-0.5m", "30,1,20,1", both(20.0, 30.0)),
+        (
+            Kind::Eca,
+            "Cond.1[mS/m],Inph.1[ppt],Cond.2[mS/m],Cond.3[mS/m],Inv.Cond.1[mS/m]",
+            "20,1,25,30,9",
+            both(20.0, 30.0),
+        ),
+        (
+            Kind::Eca,
+            "HCP1.18f10000h0,HCP0.32f10000h0_inph,HCP0.32f10000h0",
+            "30,1,20",
+            both(20.0, 30.0),
+        ),
+        (Kind::Eca, "HCP1QP,HCP1IP,PRP1QP,HCP2QP,PRP2QP", "25,1,20,30,22", both(20.0, 30.0)),
+        (Kind::Yield, "Flow,Interval,Distance,Swath,Moisture", "10,2,4,2,20", vec![("yield", 2.0)]),
         (Kind::Eca, "EC90 (mS m-1),EC30 (mS m-1)", "30,20", both(20.0, 30.0)),
         (Kind::Eca, "ECa 0-30 cm (dS/m),ECa 0-90 cm", "0.2,0.3", both(20.0, 30.0)),
         (Kind::Eca, "eca_shallow_mS_m,eca_deep_dSm", "20,0.3", both(20.0, 30.0)),
@@ -34,6 +48,7 @@ fn headers_tell_quantity_depth_and_unit() {
         (Kind::Elevation, "Höhe (m ü. NN)", "100", vec![("elevation", 100.0)]),
         (Kind::Elevation, "z", "100", vec![("elevation", 100.0)]),
         (Kind::Yield, "Wet_Yield,Dry_Yield,Moisture", "9,8,14", vec![("yield", 8.0)]),
+        (Kind::Yield, "Yld Mass(Wet)(lb/ac),Yld Vol(Dry)(bu/ac)", "9,8", vec![("yield", 8.0)]),
         (Kind::Yield, "Yld Vol(Dry)(bu/ac)", "0", vec![("yield", 0.0)]),
     ] {
         let found = table(headers, cells).surfaces(kind, "a.csv", "");
@@ -53,6 +68,7 @@ fn what_names_cannot_tell_is_asked_for_and_the_advice_is_a_valid_mapping() {
         (Kind::Eca, "F3,F4", "20,30", "no column holds eca_shallow or eca_deep"),
         (Kind::Eca, "ECa_2019,ECa_2020", "20,30", "could each be"),
         (Kind::Eca, "EM38,EM31", "20,30", "could each be"),
+        (Kind::Eca, "EC1,EC2,EC3", "20,30,40", "could each be"),
         (Kind::Eca, "ECa", "0.2", "may be in dS/m or mS/m"),
         (Kind::Eca, "ECa (mS/ft)", "20", "\"mS/ft\""),
         (Kind::Elevation, "grid_code", "154", "one of m, ft"),
@@ -67,6 +83,54 @@ fn what_names_cannot_tell_is_asked_for_and_the_advice_is_a_valid_mapping() {
         "columns = { eca_shallow = 'F3', eca_deep = 'F4' }\nunits = { eca_shallow = 'ohm m' }";
     let found = table("F3,F4", "20,40").surfaces(Kind::Eca, "a.csv", toml);
     assert_eq!((values(&found[0].1), values(&found[1].1)), (vec![50.0], vec![25.0]));
+}
+
+#[test]
+fn the_in_phase_signal_is_no_conductivity_even_if_it_is_mapped() {
+    let mapped = table("Cond.1,Inph.1", "20,2").take(
+        Kind::Eca,
+        "a.csv",
+        "columns = { eca_deep = 'Inph.1' }",
+    );
+    assert_refused(mapped, "in-phase");
+}
+
+#[test]
+fn ag_leader_text_is_told_by_its_cells_and_a_lifted_header_yields_nothing() {
+    let (folder, at) = (Folder::new(), format!("{},{}", place(9.0, 9.0).x(), place(9.0, 9.0).y()));
+    let row =
+        |flow, status| format!("{at},{flow},43200,1,50,100,20,{status},1,0,F1: Home,L1:,Corn,NA\n");
+    folder.put("advanced.txt", row(1, 32) + &row(10, 33));
+    folder.put("basic.txt", format!("{at},181.5,16.2,2001,F1:Home,L1:,Corn\n").repeat(2));
+    let yields = |name| values(&folder.surfaces(Kind::Yield, name, "")[0].1);
+    assert_close(&yields("advanced.txt"), &[0.0016], 1e-12);
+    assert_eq!(folder.take(Kind::Yield, "advanced.txt", "").unwrap().unusable.count(), 0);
+    assert_eq!(yields("basic.txt"), [181.5; 2]);
+}
+
+#[test]
+fn a_veris_file_may_end_each_line_with_a_tab() {
+    let (folder, at) = (Folder::new(), place(9.0, 9.0));
+    folder.put("VSEC0002.DAT", format!("{}\t{}\t20\t30\t301\t\r\n", at.x(), at.y()).repeat(2));
+    let found = folder.surfaces(Kind::Eca, "VSEC0002.DAT", "");
+    assert_eq!((values(&found[0].1), values(&found[1].1)), (vec![20.0; 2], vec![30.0; 2]));
+}
+
+#[test]
+fn degrees_and_minutes_are_told_by_their_digits_and_letters() {
+    let folder = Folder::new();
+    for (position, lon, lat) in [
+        ("00130.0W,5210.5N", -1.5, 52.175),
+        ("130.0W,5210.5N", -1.5, 52.175),
+        ("E14712.0,S0330.0", 147.2, -3.5),
+        ("130.25E,32.5N", 130.25, 32.5),
+    ] {
+        folder.put("a.csv", format!("Longitude,Latitude,ECa\n{position},20\n"));
+        let [west, south, ..] = folder.take(Kind::Eca, "a.csv", "").unwrap().bounds;
+        assert_close(&[west.0, south.0], &[lon, lat], 1e-9);
+    }
+    folder.put("a.csv", "Longitude,Latitude,ECa\n130.0,5210.5,20\n");
+    assert_refused(folder.take(Kind::Eca, "a.csv", ""), "end each with its N, S, E or W");
 }
 
 #[test]

@@ -2,14 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use geo::{Contains, Point};
 use roxmltree::{Document, Node};
 use soilflow_formats::Context;
 use soilflow_geodata::to_lon_lat;
 use soilflow_records::Time;
-use soilflow_surveys::{Result, ZonedField, export_prescription, export_zones};
+use soilflow_surveys::{
+    Prescription, Result, ZoneRate, ZonedField, export_prescription, export_zones,
+};
 
 use crate::exports::check_polygons;
 use crate::support::*;
@@ -17,15 +19,8 @@ use crate::support::*;
 const HEADER: &str = "field_id,zone,zoning_id,rate,unit,product\n";
 
 fn export(fields: &[ZonedField], sheet: &str, out: PathBuf) -> Result<Vec<PathBuf>> {
-    let context = Context {
-        name: "rates.csv",
-        from_topic: false,
-        mapping: None,
-        key: None,
-        now: Time(0),
-        to_lon_lat: &to_lon_lat,
-    };
-    export_prescription(fields, sheet.as_bytes(), &context, &out)
+    let context = Context::new("rates.csv", None, Time(0), &to_lon_lat);
+    export_prescription(&Prescription::from_sheet(fields, sheet.as_bytes(), &context)?, &out)
 }
 
 /// For the field `north`, with zoning `abc`.
@@ -114,7 +109,7 @@ fn a_sheet_keeps_names_as_text_and_reads_back() {
 
     export_zones(&fields, &folder.path("rates.csv")).unwrap();
     folder.put("rates.csv", &filled);
-    assert_refused(export_zones(&fields, &folder.path("rates.csv")), "not a blank rate sheet");
+    assert_refused(export_zones(&fields, &folder.path("rates.csv")), "not an untouched rate sheet");
 }
 
 #[test]
@@ -138,7 +133,8 @@ fn rates_that_could_be_wrong_are_refused_with_the_cause() {
         ("150,kg/ha", "150,kg", "\"kg\" is none of"),
         ("150,kg/ha", "150,t/ha", "both kg/ha and t/ha"),
         (",rate,", ",rate (lb/ac),", "both kg/ha and lb/ac"),
-        ("150,kg/ha,KAS", "150,kg/ha,Urea", "one sheet for each product"),
+        ("150,kg/ha,KAS", "150,kg/ha,Urea", "is missing from the sheet for \"KAS"),
+        ("150,kg/ha,KAS", "150,kg/ha,\nnorth,2,abc,1,kg/ha,Urea", "the product is missing"),
     ] {
         assert_refused(export(&fields, &good.replace(from, to), folder.path("a.shp")), words);
     }
@@ -224,6 +220,7 @@ fn a_task_has_each_rate_where_its_zone_lies() {
         .descendants()
         .filter(|node| node.has_tag_name("LSG"))
         .map(|ring| number(ring, "A"));
+    assert_eq!(document.descendants().filter(|node| node.has_tag_name("PLN")).count(), 1);
     assert_eq!(rings.collect::<Vec<_>>(), [1.0, 2.0, 2.0, 1.0]);
     assert_close(
         &[number(element(&document, "PFD"), "D") / 1e4],
@@ -231,4 +228,85 @@ fn a_task_has_each_rate_where_its_zone_lies() {
         0.01,
     );
     assert_refused(export(&fields, &rates, folder.path("stick/TASKDATA")), "is not empty");
+}
+
+/// The field `north` with lime for every zone, and potash for all but the third.
+fn recommended() -> ZonedField {
+    let rate = |name: &str, zone: i64, rate: Result<f64, &str>| ZoneRate {
+        zone,
+        name: name.into(),
+        product: name.to_uppercase(),
+        unit: "kg/ha".into(),
+        rate: rate.map_err(Into::into),
+        cell_rates: None,
+    };
+    let lime = (1..=3).map(|zone| rate("lime", zone, Ok(1000.0 * zone as f64)));
+    let potash =
+        (1..).zip([Ok(50.0), Ok(80.0), Err("no k")]).map(|(zone, own)| rate("potash", zone, own));
+    let boron = (1..=3).map(|zone| rate("boron", zone, Err("no b")));
+    ZonedField { rates: lime.chain(potash).chain(boron).collect(), ..zoned("north", "abc", 0.0) }
+}
+
+/// The different setpoints of the cells of a task with two products.
+fn pairs(grid: &Path) -> Vec<[i32; 2]> {
+    let bytes = fs::read(grid).unwrap();
+    let setpoints = Vec::from_iter(bytes.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it)));
+    Vec::from_iter(std::collections::BTreeSet::from_iter(setpoints.as_chunks().0.iter().copied()))
+}
+
+#[test]
+fn recommended_rates_go_into_one_task_and_a_gap_is_zero_only_when_asked() {
+    let (folder, fields) = (Folder::new(), [recommended()]);
+    assert_refused(
+        Prescription::recommended(&fields, false).map(drop),
+        "zone 3 of field \"north\" has no rate of \"potash\": no k",
+    );
+    let (prescriptions, warnings) = Prescription::recommended(&fields, true).unwrap();
+    assert!(
+        warnings[0].contains("\"boron\" is left out")
+            && warnings[1].starts_with("Nothing is applied")
+    );
+    let task = export_prescription(&prescriptions, &folder.path("stick")).unwrap();
+    assert_eq!(pairs(&task[1]), [[0, 0], [100_000, 5_000], [200_000, 8_000], [300_000, 0]]);
+    export_prescription(&prescriptions, &folder.path("a.shp")).unwrap();
+    assert!(check_polygons(&folder, "a-lime.shp", &fields).contains("product (String) = LIME"));
+    assert!(check_polygons(&folder, "a-potash.shp", &fields).contains("client (String) = Client"));
+
+    // The sheet may be written again until somebody changes it.
+    (0..2).for_each(|_| drop(export_zones(&fields, &folder.path("rates.csv")).unwrap()));
+    let sheet = fs::read_to_string(folder.path("rates.csv")).unwrap();
+    let lines = sheet.lines().filter(|line| !line.contains("boron"));
+    let sheet = Vec::from_iter(lines).join("\n").replace(",,kg/ha", ",65,kg/ha");
+    let task = export(&fields, &sheet, folder.path("other")).unwrap();
+    assert_eq!(pairs(&task[1])[1..], [[100_000, 5_000], [200_000, 8_000], [300_000, 6_500]]);
+    folder.put("rates.csv", sheet);
+    assert_refused(export_zones(&fields, &folder.path("rates.csv")), "not an untouched");
+}
+
+#[test]
+fn rates_by_cell_take_the_place_of_their_zone_s() {
+    let (folder, mut field) = (Folder::new(), recommended());
+    let by_cell = |_, east: f64, _| if east < 21.0 { 700.5 } else { f64::NAN };
+    folder.raster("cells.tif", &LATTICE, &["rate"], by_cell);
+    field.rates.retain(|rate| rate.name == "lime");
+    field.rates.iter_mut().for_each(|rate| rate.cell_rates = Some(folder.path("cells.tif")));
+    let fields = [field];
+    let (prescriptions, _) = Prescription::recommended(&fields, false).unwrap();
+    let task = export_prescription(&prescriptions, &folder.path("stick")).unwrap();
+    let (text, cells) = (fs::read_to_string(&task[0]).unwrap(), fs::read(&task[1]).unwrap());
+    let document = Document::parse(&text).unwrap();
+    let places = [(12.0, 20.0), (14.0, 70.0), (30.0, 20.0), (90.0, 20.0)];
+    let found = places.map(|(east, south)| setpoint(&document, &cells, place(east, south)));
+    assert_eq!(found, [70_050, 70_050, 100_000, 200_000]);
+
+    export_prescription(&prescriptions, &folder.path("a.shp")).unwrap();
+    let report = folder.run("ogrinfo -al a.shp");
+    let column = |name: &str| {
+        Vec::from_iter(
+            report.lines().filter_map(|line| line.strip_prefix(name)?.parse::<f64>().ok()),
+        )
+    };
+    assert_eq!(column("  rate (Real) = "), [700.5, 1000.0, 2000.0, 700.5, 3000.0]);
+    let area_ha = fields[0].zones.iter().map(|(zone, _)| zone.area_ha.0).sum();
+    assert_close(&[column("  area_ha (Real) = ").iter().sum()], &[area_ha], 0.01);
 }

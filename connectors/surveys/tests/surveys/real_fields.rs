@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use geo::Area;
 use soilflow_geodata::{Access, fields};
 use soilflow_records::{Grid, Kind, Surface, Time};
-use soilflow_surveys::{Layer, Reference, grid, reference};
+use soilflow_surveys::{Reference, SurveyLayer, grid, reference};
 
 use crate::support::*;
 
@@ -20,7 +20,7 @@ fn field(path: &str) -> Grid {
     grid(&fields(&data(path)).unwrap()[0].boundary, 3.0).unwrap()
 }
 
-fn take(folder: &Folder, kind: Kind, path: &str, toml: &str) -> Result<Layer, String> {
+fn take(folder: &Folder, kind: Kind, path: &str, toml: &str) -> Result<SurveyLayer, String> {
     folder
         .take(kind, data(path).to_str().unwrap(), toml)
         .inspect(|layer| println!("{path}: {}", layer.content))
@@ -47,7 +47,7 @@ fn georgia_goes_in_with_columns_and_one_unit() {
     let (grid, folder) = (field("georgia-cotton/boundary.geojson"), Folder::new());
     assert_close(&[grid.inside.len() as f64 * 9e-4], &[40.3], 0.1);
     let (eca, heights) = ("georgia-cotton/soil-ec.csv", "georgia-cotton/elevation.csv");
-    let advice = "columns = { lon = \"ITS HEADER\", lat = \"ITS HEADER\", eca_shallow = \"ITS HEADER\", eca_deep";
+    let advice = "eca_shallow = \"ITS HEADER\", lat = \"ITS HEADER\", lon = \"ITS HEADER\" }";
     assert_refused(take(&folder, Kind::Eca, eca, ""), advice);
     let columns = "columns = { lon = 'F1', lat = 'F2', eca_shallow = 'F3', eca_deep = 'F4' }";
     assert_close(&summary(Kind::Eca, eca, columns, &grid), &[8389.0, 0.2, 11.6], 1e-9);
@@ -75,7 +75,7 @@ fn georgias_scenes_are_masked_as_their_field_means_are() {
         data("georgia-cotton/planetscope"),
     );
     let area = soilflow_geodata::Area::Field(
-        fields(&data("georgia-cotton/boundary.geojson")).unwrap().remove(0).boundary,
+        (*fields(&data("georgia-cotton/boundary.geojson")).unwrap()[0].boundary).clone(),
     );
     let access = Access { settings: &Default::default(), farm: &inbox, archive: &folder.archive() };
     let bundles = soilflow_geodata::bundles(&soilflow_geodata::companions(&inbox));

@@ -10,7 +10,7 @@ use soilflow_geodata::to_lon_lat;
 use soilflow_records::{Kind, Lattice, Surface, real};
 use soilflow_settings::{Mapping, Settings};
 use soilflow_surveys::{
-    Bundle, Layer, ZonedField, companions, grid, inspect, outlines, write_bands,
+    Bundle, SurveyLayer, ZonedField, companions, grid, inspect, outlines, write_bands,
 };
 use soilflow_tables::ZoneRow;
 use tempfile::TempDir;
@@ -79,9 +79,12 @@ pub fn zoned(field_id: &str, zoning_id: &str, east_m: f64) -> ZonedField {
         layers: "eca".into(),
         note: None,
         outline: "".into(),
+        name: None,
+        locked: false,
     };
     let zones = (1..).map(row).zip(outlines(&lattice, &labels, &boundary).unwrap()).collect();
-    ZonedField { lattice, labels, boundary, zones }
+    let (client, farm) = ("Client".into(), "Farm".into());
+    ZonedField { lattice, labels, boundary, zones, rates: Vec::new(), client, farm }
 }
 
 pub fn mapping(toml: &str) -> Option<Mapping> {
@@ -155,7 +158,7 @@ impl Folder {
     }
 
     /// `name` may also be an absolute path.
-    pub fn take(&self, kind: Kind, name: &str, toml: &str) -> Result<Layer, String> {
+    pub fn take(&self, kind: Kind, name: &str, toml: &str) -> Result<SurveyLayer, String> {
         let bundle = Bundle { main: self.path(name), files: companions(&self.path(name)) };
         inspect(kind, &bundle, mapping(toml).as_ref(), &self.archive())
     }

@@ -3,19 +3,20 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::Form;
 use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
+use axum::{Extension, Form};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
+use soilflow_access::Pass;
 use tokio::time::{sleep, timeout};
 
 use super::Failure;
-use crate::Shared;
+use crate::{Shared, User};
 
 /// However fast the pipeline commits, a page hears of it this often at most.
 const EVENT_EVERY: Duration = Duration::from_secs(1);
@@ -24,8 +25,9 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// `GET /healthz`. It needs no token, so it gives no cause.
 pub async fn health(State(app): Shared) -> (StatusCode, &'static str) {
-    match app.ask(|host| host.health()).await {
-        Ok(Ok(())) => (StatusCode::OK, "ok\n"),
+    let is_running = matches!(app.ask(|host| host.health()).await, Ok(Ok(())));
+    match app.tables.count("problems WHERE severity = 'critical'", Vec::new()).await {
+        Ok(0) if is_running => (StatusCode::OK, "ok\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "unhealthy\n"),
     }
 }
@@ -71,13 +73,16 @@ pub struct Acknowledgement {
 /// `POST /acknowledge`.
 pub async fn acknowledge(
     State(app): Shared,
+    Extension(user): Extension<User>,
     Form(form): Form<Acknowledgement>,
 ) -> Result<String, Failure> {
-    app.ask(move |host| host.acknowledge(&form.alert_id)).await?.map_err(Failure::bad_request)
+    let done = app.ask(move |host| host.acknowledge(&form.alert_id, user.name.as_deref()));
+    done.await?.map_err(Failure::bad_request)
 }
 
-/// `GET /events`: the newest commit's number, at once, when it changes, and as a heartbeat.
-pub async fn events(State(app): Shared) -> impl IntoResponse {
+/// `GET /events`: the newest commit's number, at once, when it changes, and as a heartbeat. It
+/// ends when its client may no longer read.
+pub async fn events(State(app): Shared, Extension(pass): Extension<Pass>) -> impl IntoResponse {
     let mut commits = app.commits.clone();
     let first = *commits.borrow_and_update();
     let later = stream::unfold(commits, |mut commits| async {
@@ -89,6 +94,8 @@ pub async fn events(State(app): Shared) -> impl IntoResponse {
         Some((commit, commits))
     });
     let event = |commit: u64| Ok::<_, Infallible>(Event::default().data(commit.to_string()));
+    let revoked = async move { app.access.revoked(pass).await };
+    let events = stream::iter([first]).chain(later).take_until(revoked).map(event);
     // The header keeps nginx from holding events back.
-    ([("x-accel-buffering", "no")], Sse::new(stream::iter([first]).chain(later).map(event)))
+    ([("x-accel-buffering", "no")], Sse::new(events))
 }

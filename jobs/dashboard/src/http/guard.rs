@@ -1,20 +1,19 @@
 //! Keeps foreign web pages from using a visitor's browser to reach the server.
 
 use anyhow::Context;
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
-use axum::middleware::Next;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method};
 use axum::response::Response;
+use soilflow_settings::BaseMap;
 use url::{Host, Url};
 
-use super::{Failure, header};
-use crate::Shared;
+use super::header;
+
+/// The sources of images come last, so that a base map's can be added.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; img-src 'self' data:";
 
 const HEADERS: [(&str, &str); 7] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    ),
+    ("content-security-policy", POLICY),
     ("x-frame-options", "DENY"),
     ("x-content-type-options", "nosniff"),
     ("cross-origin-resource-policy", "same-origin"),
@@ -29,6 +28,13 @@ pub fn public_url(text: &str) -> anyhow::Result<Url> {
     Url::parse(text).context("[server]: url must be like \"https://farm.example.org\"")
 }
 
+/// Lets a page show a base map's tiles.
+pub fn allow_tiles(page: &mut Response, base_map: &BaseMap) {
+    if let Ok(policy) = HeaderValue::try_from(format!("{POLICY} {}", base_map.origin())) {
+        page.headers_mut().insert("content-security-policy", policy);
+    }
+}
+
 /// Adds each of [`HEADERS`] that the handler has not set.
 pub async fn harden(mut response: Response) -> Response {
     for (name, value) in HEADERS {
@@ -37,33 +43,24 @@ pub async fn harden(mut response: Response) -> Response {
     response
 }
 
-/// Refuses a request that came under a stranger's name, or from another site's page.
-pub async fn refuse_foreign(
-    State(app): Shared,
-    request: Request,
-    next: Next,
-) -> Result<Response, Failure> {
-    let (headers, public) = (request.headers(), app.public_url.as_ref());
-    // No foreign page has the token, so a program that shows it may use any name, such as a container's.
-    let has_token = app.token.as_ref().is_some_and(|token| token.is_bearer(headers));
-    if !has_token && !is_own_name(headers, public) {
-        let advice = "soilflow does not answer to this host name. Use its IP address or localhost, or set url under [server] in farm.toml.";
-        return Err(Failure(StatusCode::FORBIDDEN, advice.into()));
-    }
-    if !is_own_page(headers, public) && !follows_link(&request) {
-        let cause = "soilflow takes no requests from another site's pages.";
-        return Err(Failure(StatusCode::FORBIDDEN, cause.into()));
-    }
-    Ok(next.run(request).await)
+/// Whether another site's page made the request, and not just as a link.
+pub fn is_from_foreign_page(head: &Parts, public: Option<&Url>) -> bool {
+    !is_own_page(&head.headers, public) && !follows_link(head)
 }
 
 /// DNS rebinding needs a name that the attacker controls, so any bare address is safe.
-fn is_own_name(headers: &HeaderMap, public: Option<&Url>) -> bool {
+pub fn is_own_name(headers: &HeaderMap, public: Option<&Url>) -> bool {
     let asked = header(headers, "host").and_then(|host| Url::parse(&format!("http://{host}")).ok());
     asked.as_ref().and_then(Url::host).is_some_and(|host| match host {
         Host::Domain(name) => name == "localhost" || public.and_then(Url::domain) == Some(name),
         Host::Ipv4(_) | Host::Ipv6(_) => true,
     })
+}
+
+/// Whether a proxy has passed the request on, as far as its headers show.
+pub fn is_forwarded(headers: &HeaderMap) -> bool {
+    let marks = ["forwarded", "x-forwarded-for", "x-real-ip"];
+    !is_own_name(headers, None) || marks.iter().any(|mark| headers.contains_key(*mark))
 }
 
 /// Programs send neither header. Browsers send `Sec-Fetch-Site` only to HTTPS and loopback, and
@@ -79,7 +76,6 @@ fn is_own_page(headers: &HeaderMap, public: Option<&Url>) -> bool {
 }
 
 /// Opening a link, as from mail, changes nothing and shows the other site nothing.
-fn follows_link(request: &Request) -> bool {
-    request.method() == Method::GET
-        && header(request.headers(), "sec-fetch-dest") == Some("document")
+fn follows_link(head: &Parts) -> bool {
+    head.method == Method::GET && header(&head.headers, "sec-fetch-dest") == Some("document")
 }

@@ -18,6 +18,15 @@ const HELD_BYTES: usize = 1 << 20;
 #[derive(Deserialize)]
 pub struct Options {
     format: Option<String>,
+    errors: Option<Errors>,
+}
+
+/// How an answer ends after an error that came too late to set the status.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Errors {
+    /// As a whole answer does. A browser gives a script nothing of one that breaks off.
+    Inline,
 }
 
 /// The body itself, or its field `query`. `curl -d` calls any body a form, so the type cannot decide.
@@ -32,8 +41,8 @@ pub fn query_in(body: &str) -> Result<String, Failure> {
     }
 }
 
-/// Streams the answer. An error past [`HELD_BYTES`] breaks the connection, so no client takes a
-/// part for the whole.
+/// Streams the answer. An error past [`HELD_BYTES`] is its last line, and the only one that has no
+/// newline. The connection is then broken, so that no client takes a part for the whole.
 pub async fn answer(
     State(app): Shared,
     Query(options): Query<Options>,
@@ -57,7 +66,21 @@ pub async fn answer(
             None => return Ok(([(CONTENT_TYPE, kind)], held).into_response()),
         }
     }
-    let body = Body::from_stream(stream::iter([Ok(held)]).chain(chunks));
+    let breaks = options.errors != Some(Errors::Inline);
+    let rest = chunks.flat_map(move |chunk| {
+        let cause = match chunk {
+            Ok(chunk) => return stream::iter([Ok(chunk)]).boxed(),
+            Err(cause) => cause,
+        };
+        let line = format!("\nerror: {}", format!("{cause:#}").replace('\n', " "));
+        let broken = stream::iter(breaks.then_some(cause)).then(|cause| async {
+            // In the pause, hyper sends what it has.
+            tokio::task::yield_now().await;
+            Err(cause)
+        });
+        stream::iter([Ok(line.into_bytes())]).chain(broken).boxed()
+    });
+    let body = Body::from_stream(stream::iter([Ok(held)]).chain(rest));
     Ok(([(CONTENT_TYPE, kind)], body).into_response())
 }
 

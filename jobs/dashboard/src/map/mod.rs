@@ -1,29 +1,32 @@
 //! What the map shows. `assets/map.js` draws it.
 
 mod layers;
+pub mod limits;
 pub mod overlay;
-mod raster;
-mod scale;
+pub mod probe;
+pub mod raster;
+pub mod scale;
 mod shape;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use geo::{BoundingRect, MultiPoint, Rect};
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
+use soilflow_rates::Rate;
 use soilflow_records::Real;
-use soilflow_tables::{Latest, Map};
+use soilflow_tables::{Alert, Latest, Map};
 
 use crate::farm::status::Place;
-use crate::farm::{Farm, Node, is_moisture};
+use crate::farm::{Farm, Node, is_sensed};
 use crate::pages::Asked;
-use crate::{App, tables, words};
+use crate::{App, link_to, tables, words};
 use shape::Shape;
 
 /// The fields and nodes on the map.
-struct Scene<'a> {
+struct MapView<'a> {
     farm: &'a Farm,
     /// The one field, on its page.
     field_id: Option<&'a str>,
@@ -42,7 +45,7 @@ struct Series {
 
 impl Series {
     fn of(row: &Latest) -> Series {
-        let method = row.method.as_deref().filter(|_| !is_moisture(&row.property));
+        let method = row.method.as_deref().filter(|_| !is_sensed(&row.property));
         Series {
             property: row.property.to_string(),
             depth_cm: row.depth_cm,
@@ -57,19 +60,20 @@ impl Series {
     }
 }
 
-enum Source<'a> {
+enum LayerContent<'a> {
     Status,
     Values(Series),
     Overlay(&'a [Map]),
     Zones,
+    Rates(&'a str),
     Photos,
 }
 
-struct Layer<'a> {
+struct MapLayer<'a> {
     group: &'static str,
     /// Also names the layer in the page's address.
     title: String,
-    source: Source<'a>,
+    content: LayerContent<'a>,
 }
 
 /// One layer, ready to be drawn.
@@ -78,21 +82,23 @@ struct Drawing {
     shapes: Vec<Shape>,
     /// Each one's address, and what it covers.
     images: Vec<(String, Rect)>,
+    /// The address that gives the images' value at a place.
+    probe: Option<String>,
     legend: Markup,
 }
 
 #[derive(Deserialize)]
 struct Found {}
 
-impl<'a> Scene<'a> {
-    fn new(farm: &'a Farm, field_id: Option<&'a str>) -> Scene<'a> {
+impl<'a> MapView<'a> {
+    fn new(farm: &'a Farm, field_id: Option<&'a str>) -> MapView<'a> {
         let is_shown = |id: Option<&str>| field_id.is_none() || id == field_id;
         let fields = farm.fields.iter().filter(|field| is_shown(Some(&field.field_id)));
         let nodes = farm.nodes.values().filter(|node| is_shown(node.field_id.as_deref()));
-        Scene {
+        MapView {
             farm,
             field_id,
-            fields: fields.map(|field| (farm.field(field), &field.boundary)).collect(),
+            fields: fields.map(|field| (farm.field(field), &*field.boundary)).collect(),
             nodes: nodes.filter(|node| node.position.is_some()).collect(),
         }
     }
@@ -104,42 +110,62 @@ impl<'a> Scene<'a> {
         MultiPoint::from_iter(corners.chain(nodes)).bounding_rect()
     }
 
+    /// A link to a field's page, unless this is that page.
+    fn link_to_field(&self, field_id: &str) -> Option<String> {
+        self.field_id.is_none().then(|| link_to(None, Some(field_id)))
+    }
+
     /// A field's page opens on the map of what it has an alert about, or else on its zones.
-    fn most_telling<'l>(&self, layers: &'l [Layer<'a>]) -> Option<&'l Layer<'a>> {
+    fn most_telling<'l>(&self, layers: &'l [MapLayer<'a>]) -> Option<&'l MapLayer<'a>> {
         let alerts = &self.farm.rows_of(self.field_id?).alerts;
-        layers.iter().find(|layer| match layer.source {
-            Source::Overlay([map, ..]) => alerts.iter().any(|alert| alert.property == map.property),
-            Source::Zones => true,
+        layers.iter().find(|layer| match layer.content {
+            LayerContent::Overlay([map, ..]) => {
+                let is_mapped = |alert: &Alert| {
+                    (&alert.property, alert.depth_from_cm, alert.depth_cm)
+                        == (&map.property, map.depth_from_cm, map.depth_cm)
+                };
+                alerts.iter().any(is_mapped)
+            }
+            LayerContent::Zones => true,
             _ => false,
         })
     }
 
-    fn layers(&self, maps: &'a [Map], has_zones: bool, has_photos: bool) -> Vec<Layer<'a>> {
+    fn layers(
+        &self,
+        maps: &'a [Map],
+        rates: &'a [Rate],
+        has_zones: bool,
+        has_photos: bool,
+    ) -> Vec<MapLayer<'a>> {
         let of_fields = self.fields.iter().map(|(place, _)| self.farm.rows_of(place.name));
         let rows = of_fields.chain(self.nodes.iter().map(|node| &node.rows));
-        let series: BTreeSet<_> = rows.flat_map(|rows| &rows.values).map(Series::of).collect();
-        let (water, soil): (Vec<_>, Vec<_>) =
-            series.into_iter().partition(|series| is_moisture(&series.property));
-        let layer = |group, title: &str, source| Layer { group, title: title.into(), source };
-        let values = |group, series: Series| layer(group, &series.title(), Source::Values(series));
+        let values = rows.flat_map(|rows| &rows.values);
+        let values = values.filter(|row| row.root_zone_rule().is_none());
+        let series: BTreeSet<_> = values.map(Series::of).collect();
+        let (sensed, soil): (Vec<_>, Vec<_>) =
+            series.into_iter().partition(|series| is_sensed(&series.property));
+        let layer = |group, title: &str, content| MapLayer { group, title: title.into(), content };
+        let values =
+            |group, series: Series| layer(group, &series.title(), LayerContent::Values(series));
 
-        let mut layers = vec![layer("Now", "Status", Source::Status)];
-        layers.extend(water.into_iter().map(|series| values("Now", series)));
+        let mut layers = vec![layer("Now", "Status", LayerContent::Status)];
+        layers.extend(sensed.into_iter().map(|series| values("Now", series)));
         layers.extend(
-            overlay::layers(maps)
-                .map(|files| layer("Maps", &overlay::title(&files[0]), Source::Overlay(files))),
+            overlay::layers(maps).map(|files| {
+                layer("Maps", &overlay::title(&files[0]), LayerContent::Overlay(files))
+            }),
         );
-        layers.extend(has_zones.then(|| layer("Maps", "Management zones", Source::Zones)));
-        layers.extend(has_photos.then(|| layer("Maps", "Soil photos", Source::Photos)));
+        layers.extend(has_zones.then(|| layer("Maps", "Management zones", LayerContent::Zones)));
+        layers.extend(has_photos.then(|| layer("Maps", "Soil photos", LayerContent::Photos)));
+        let recommendations = rates.chunk_by(|one, other| one.name == other.name);
+        layers.extend(recommendations.map(|rows| {
+            layer("Rates", &words::rate_map(&rows[0]), LayerContent::Rates(&rows[0].name))
+        }));
         layers.extend(soil.into_iter().map(|series| values("Field averages", series)));
-        let mut seen = BTreeMap::new();
-        for layer in &mut layers {
-            let count =
-                seen.entry(layer.title.clone()).and_modify(|count| *count += 1).or_insert(1);
-            if *count > 1 {
-                layer.title += &format!(" ({count})");
-            }
-        }
+        words::number_repeats(layers.iter_mut().map(|layer| &mut layer.title), |count| {
+            format!(" ({count})")
+        });
         layers
     }
 }
@@ -158,28 +184,32 @@ pub async fn panel(
     let (in_field, params) = tables::in_field(field_id);
     let zones = format!("SELECT zone FROM zones WHERE {in_field} LIMIT 1");
     let photos = format!("SELECT lon FROM photos WHERE {in_field} AND lon IS NOT NULL LIMIT 1");
-    let (maps, zones, photos) = tokio::try_join!(
-        overlay::list(app),
-        app.select::<Found>(&zones, params.clone()),
-        app.select::<Found>(&photos, params),
+    let (maps, rates, zones, photos) = tokio::try_join!(
+        overlay::list(&app.tables),
+        app.tables.of_fields::<Rate>("rates", field_id, "name, field_id, zone"),
+        app.tables.select::<Found>(&zones, params.clone()),
+        app.tables.select::<Found>(&photos, params),
     )?;
-    let scene = Scene::new(farm, field_id);
-    let layers = scene.layers(&maps, !zones.is_empty(), !photos.is_empty());
+    let view = MapView::new(farm, field_id);
+    let layers = view.layers(&maps, &rates, !zones.is_empty(), !photos.is_empty());
     let chosen = layers.iter().find(|layer| Some(&*layer.title) == asked.get("layer"));
-    let chosen = chosen.or_else(|| scene.most_telling(&layers)).unwrap_or(&layers[0]);
-    let drawing = match &chosen.source {
-        Source::Status => scene.status(),
-        Source::Values(series) => scene.values(series),
-        Source::Overlay(files) => scene.overlay(app, files, &maps).await?,
-        Source::Zones => scene.zones(app).await?,
-        Source::Photos => scene.photos(app).await?,
+    let chosen = chosen.or_else(|| view.most_telling(&layers)).unwrap_or(&layers[0]);
+    let drawing = match &chosen.content {
+        LayerContent::Status => view.status(),
+        LayerContent::Values(series) => view.values(series),
+        LayerContent::Overlay(files) => view.overlay(app, files, &maps).await?,
+        LayerContent::Zones => view.zones(app).await?,
+        LayerContent::Rates(name) => view.rates(app, name, &rates).await?,
+        LayerContent::Photos => view.photos(app).await?,
     };
-    let bounds = scene.bounds().or(drawing.images.first().map(|(_, bounds)| *bounds));
+    let bounds = view.bounds().or(drawing.images.first().map(|(_, bounds)| *bounds));
     let images = drawing.images.iter().map(|(url, bounds)| (url, corners(*bounds)));
     let spec = json!({
         "bounds": bounds.map(corners),
         "images": Vec::from_iter(images),
+        "probe": drawing.probe,
         "shapes": drawing.shapes,
+        "layer": chosen.title,
     });
     Ok(html! {
         section #map-panel .card.map aria-label="Map" {
@@ -199,11 +229,12 @@ pub async fn panel(
                 }
             }
             @if bounds.is_some() || !drawing.shapes.is_empty() {
-                farm-map #map data-spec=(spec) role="group" aria-label="Map. The arrow keys move it." {}
+                farm-map #map .map-frame data-spec=(spec) role="group"
+                    aria-label="Map. The arrow keys move it, and Enter tells what is at its centre." {}
+                div #map-details role="status" data-kept {}
                 div #legend .legend { (drawing.legend) }
             } @else {
-                p.empty { "Nothing has a place yet. Put the fields’ boundaries in " code { "fields.geojson" }
-                    ", and the nodes’ positions in " code { "nodes.csv" } "." }
+                p.empty { "The map shows once a field has a boundary, or a node a position." }
             }
         }
     })

@@ -8,21 +8,22 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use geo::{Intersects, Rect};
-use maud::{Markup, html};
+use maud::html;
 use serde::Deserialize;
-use soilflow_records::LonLat;
+use serde_json::json;
+use soilflow_records::{Limit, LonLat};
 use soilflow_sql::Param;
 use soilflow_tables::{Map, Model, SampleRow};
 use tokio::task::spawn_blocking;
 
 use super::layers::MAX_SPOTS;
+use super::limits::SoilLimits;
 use super::raster::Raster;
 use super::scale::{self, Colour, Scale};
-use super::{Drawing, Scene, Shape};
+use super::{Drawing, MapView, Shape};
 use crate::http::Failure;
 use crate::numbers::{Unit, significant};
-use crate::pages::parts;
-use crate::{App, Shared, link, words};
+use crate::{App, FarmTables, Shared, link, words};
 
 /// Each value of `maps.layer`, in the picker's order: how its title ends, and what it shows.
 const LAYERS: [(&str, &str, &str); 7] = [
@@ -49,10 +50,21 @@ fn layer_of(map: &Map) -> impl Ord + use<> {
     (property, model_id, scene_id, rank(map), layer, rule)
 }
 
-pub async fn list(app: &App) -> Result<Vec<Map>> {
-    let mut maps: Vec<Map> = app.select("SELECT * FROM maps ORDER BY path", vec![]).await?;
+pub async fn list(tables: &FarmTables) -> Result<Vec<Map>> {
+    let mut maps: Vec<Map> = tables.select("SELECT * FROM maps ORDER BY path", vec![]).await?;
     maps.sort_by_cached_key(layer_of);
     Ok(maps)
+}
+
+/// Only a file that `maps` lists is opened.
+pub fn listed(maps: &[Map], path: &str) -> Result<Map, Failure> {
+    let map = maps.iter().find(|map| map.path == path).cloned();
+    map.ok_or(Failure(StatusCode::NOT_FOUND, "there is no such map".into()))
+}
+
+pub async fn models_of(tables: &FarmTables, map: &Map) -> Result<Vec<Model>> {
+    let id = Param::Text(map.model_id.clone());
+    tables.select("SELECT * FROM models WHERE model_id = $1", vec![id]).await
 }
 
 /// The files of each layer in a [`list`].
@@ -66,7 +78,13 @@ pub fn title(map: &Map) -> String {
     words::property(&map.property) + &ending + &rule
 }
 
-enum Palette {
+/// Whether its cells are values of the property itself, which can be past a limit.
+pub fn holds_values(map: &Map) -> bool {
+    ["estimate", "low", "high"].contains(&&*map.layer)
+}
+
+#[derive(Clone)]
+pub enum Palette {
     Scale(Scale),
     /// Numbered from 1.
     Classes,
@@ -74,7 +92,7 @@ enum Palette {
 
 impl Palette {
     /// An interval's ends take the colours of their estimate, so that the three can be compared.
-    fn of(root: &Path, map: &Map, maps: &[Map]) -> Result<Palette> {
+    pub fn of(root: &Path, map: &Map, maps: &[Map]) -> Result<Palette> {
         let glimpse = |map: &Map| Raster::open(&root.join(&map.path))?.glimpse();
         let estimate = maps.iter().find(|other| {
             (&other.model_id, &other.property, &*other.layer)
@@ -88,7 +106,14 @@ impl Palette {
         })
     }
 
-    fn colour(&self, value: f64) -> Colour {
+    pub fn broken_at(self, map: &Map, limits: &[Limit]) -> Palette {
+        match self {
+            Palette::Scale(scale) if holds_values(map) => Palette::Scale(scale.broken_at(limits)),
+            other => other,
+        }
+    }
+
+    pub fn colour(&self, value: f64) -> Colour {
         match self {
             Palette::Scale(scale) => scale.colour(value),
             Palette::Classes => scale::category((value as usize).saturating_sub(1)),
@@ -96,36 +121,57 @@ impl Palette {
     }
 }
 
-/// A photo model's note ends like `classes: 1 Infertile, 2 Fertile`.
-async fn class_legend(app: &App, map: &Map) -> Result<Markup> {
-    let sql = "SELECT * FROM models WHERE model_id = $1";
-    let models: Vec<Model> = app.select(sql, vec![Param::Text(map.model_id.clone())]).await?;
-    let listed =
-        models.iter().find_map(|model| Some(model.note.as_ref()?.split_once("classes: ")?.1));
+/// Each class's number and name. A photo model's note ends like `classes: 1 Infertile, 2 Fertile`.
+pub fn classes(map: &Map, models: &[Model]) -> Vec<(f64, String)> {
+    let mut own = models.iter().filter(|model| model.model_id.as_ref() == Some(&map.model_id));
+    let listed = own.find_map(|model| Some(model.note.as_ref()?.split_once("classes: ")?.1));
     let classes = listed.unwrap_or_default().split(", ").filter_map(|class| {
         let (number, name) = class.split_once(' ')?;
-        Some((Palette::Classes.colour(number.parse().ok()?), name.to_owned()))
+        Some((number.parse().ok()?, name.to_owned()))
     });
-    Ok(scale::swatches(classes))
+    classes.collect()
 }
 
-fn image_of(map: &Map, bounds: Rect) -> (String, Rect) {
+pub fn class_key(map: &Map, models: &[Model]) -> scale::Key {
+    let coloured = |(number, name)| (Palette::Classes.colour(number), name);
+    classes(map, models).into_iter().map(coloured).collect()
+}
+
+/// What a layer shows, and what it was made from.
+pub fn explanation(map: &Map) -> String {
+    let from = words::dotted([
+        map.samples.map(|count| words::counted(count as usize, "sample")),
+        words::depth(map.depth_from_cm, map.depth_cm),
+        map.method.clone(),
+        map.time.map(|time| format!("data of {}", time.to_utc().format("%F"))),
+    ]);
+    let shows = rank(map).map_or("", |rank| LAYERS[rank].2);
+    if from.is_empty() { shows.into() } else { format!("{shows} From {from}.") }
+}
+
+/// The address has the limits, so that a browser keeps no image that was coloured for others.
+fn image_of(map: &Map, bounds: Rect, limits: &[Limit]) -> (String, Rect) {
     let edges = [bounds.min().x, bounds.min().y, bounds.max().x, bounds.max().y];
     let [west, south, east, north] = edges.map(|edge| edge.to_string());
+    let limits = json!(limits).to_string();
     let query = [
         ("path", &map.path),
         ("west", &west),
         ("south", &south),
         ("east", &east),
         ("north", &north),
+        ("limits", &limits),
     ];
     (link("layer.png", query.map(|(name, value)| (name, &**value))), bounds)
 }
 
-impl Scene<'_> {
+impl MapView<'_> {
     pub async fn overlay(&self, app: &App, files: &[Map], maps: &[Map]) -> Result<Drawing> {
         let map = &files[0];
-        let (root, own, maps) = (app.root.clone(), files.to_vec(), maps.to_vec());
+        let limits = SoilLimits::load(&app.tables, self.field_id).await?;
+        let caution = limits.caution(map, self.fields.iter().map(|(place, _)| place.name));
+        let limits = limits.on(map, None);
+        let (root, own, maps) = (app.tables.root.clone(), files.to_vec(), maps.to_vec());
         let read = spawn_blocking(move || -> Result<_> {
             let bounds = own.iter().map(|map| Raster::open(&root.join(&map.path))?.bounds());
             Ok((bounds.collect::<Result<Vec<_>>>()?, Palette::of(&root, &own[0], &maps)?))
@@ -136,47 +182,64 @@ impl Scene<'_> {
             Ok(read) => read,
             Err(error) => {
                 let legend = html! { p.error { "This layer cannot be shown: " (error) "." } };
-                return Ok(Drawing { shapes, legend, images: Vec::new() });
+                return Ok(Drawing { shapes, legend, ..Drawing::default() });
             }
         };
+        let palette = palette.broken_at(map, &limits);
         // On a field's page, all of an image's pixels go to that field.
         let field = self.field_id.and(self.bounds());
         let images = (files.iter().zip(bounds))
             .filter(|(_, bounds)| field.is_none_or(|field| field.intersects(bounds)))
-            .map(|(map, bounds)| image_of(map, field.unwrap_or(bounds)));
+            .map(|(map, bounds)| image_of(map, field.unwrap_or(bounds), &limits));
         let images = images.collect();
 
         let samples = if map.layer == "estimate" { self.samples(app, map).await? } else { vec![] };
         shapes.extend(samples.iter().filter_map(|sample| spot(sample, &palette)));
         let colours = match &palette {
             Palette::Scale(scale) => scale.legend(Unit::of(&map.unit)),
-            Palette::Classes => class_legend(app, map).await?,
+            Palette::Classes => {
+                scale::swatches(class_key(map, &models_of(&app.tables, map).await?))
+            }
         };
         let legend = html! {
             (colours)
+            @if let Some(caution) = caution { p { (caution) } }
             p.muted {
-                @if let Some(rank) = rank(map) { (LAYERS[rank].2) " " }
-                @if !samples.is_empty() { "Dots are lab results. " }
-                "Hatched land is not mapped."
-                @if let Some(time) = map.time { " From data of " (parts::date(time)) "." }
+                (explanation(map))
+                @if !samples.is_empty() { " Dots are lab results." }
+                " Hatched land is not mapped. Point at a spot, or tap it, for its value."
             }
         };
-        Ok(Drawing { shapes, legend, images })
+        let probe = Some(link("value", [("path", &*map.path)]));
+        Ok(Drawing { shapes, legend, images, probe })
     }
 
-    /// Those of the method and layer that the map was made from, the newest first.
+    /// Those of the method, layer and campaigns that the map was made from, the newest first.
     async fn samples(&self, app: &App, map: &Map) -> Result<Vec<SampleRow>> {
+        let (same_as_model, is_outdated) = (is_same_series("m"), is_outdated());
         let sql = format!(
-            "SELECT * FROM samples s LEFT SEMI JOIN (SELECT * FROM models WHERE model_id = $1 AND property = $2) m
-             ON s.property = m.property AND (s.method IS NOT DISTINCT FROM m.method)
-                AND (s.depth_cm IS NOT DISTINCT FROM m.depth_cm) AND (s.depth_from_cm IS NOT DISTINCT FROM m.depth_from_cm)
+            "SELECT s.* FROM samples s
+             LEFT SEMI JOIN (SELECT * FROM models WHERE model_id = $1 AND property = $2) m ON {same_as_model}
+             LEFT ANTI JOIN latest l ON {is_outdated}
              WHERE s.lon IS NOT NULL ORDER BY s.time DESC NULLS LAST, s.sample_id LIMIT {MAX_SPOTS}"
         );
         let params = vec![Param::Text(map.model_id.clone()), Param::Text(map.property.clone())];
-        let mut samples: Vec<SampleRow> = app.select(&sql, params).await?;
+        let mut samples: Vec<SampleRow> = app.tables.select(&sql, params).await?;
         samples.retain(|row| self.field_id.is_none() || row.field_id.as_deref() == self.field_id);
         Ok(samples)
     }
+}
+
+/// In SQL: a row `s` of `samples` has the property, method and layer of another table's row.
+pub fn is_same_series(other: &str) -> String {
+    let columns = ["method", "depth_cm", "depth_from_cm"];
+    let same = columns.map(|name| format!("(s.{name} IS NOT DISTINCT FROM {other}.{name})"));
+    format!("s.property = {other}.property AND {}", same.join(" AND "))
+}
+
+/// In SQL: it is older than the samples that its field's row `l` of `latest` rests on.
+pub fn is_outdated() -> String {
+    is_same_series("l") + " AND s.field_id = l.field_id AND s.time < l.since"
 }
 
 fn spot(sample: &SampleRow, palette: &Palette) -> Option<Shape> {
@@ -186,7 +249,8 @@ fn spot(sample: &SampleRow, palette: &Palette) -> Option<Shape> {
     });
     let result = format!("{} {number}", sample.qualifier.as_deref().unwrap_or_default());
     let colour = sample.value.filter(|_| !sample.censored).map(|value| palette.colour(value.0));
-    let tip = vec![format!("Sample {}", sample.sample_id), result.trim().into()];
+    let result = format!("Lab result: {}", result.trim());
+    let tip = vec![format!("Sample {}", sample.sample_id), result];
     Some(Shape { tip, ..Shape::point("spot", at).filled(colour) })
 }
 
@@ -197,14 +261,18 @@ pub struct Cut {
     south: f64,
     east: f64,
     north: f64,
+    /// JSON.
+    limits: Option<String>,
 }
 
-/// `GET /layer.png`. Only a file that `maps` lists is opened.
+/// `GET /layer.png`.
 pub async fn image(
     State(app): Shared,
     Query(cut): Query<Cut>,
 ) -> Result<impl IntoResponse, Failure> {
-    let Cut { path, west, south, east, north } = cut;
+    let Cut { path, west, south, east, north, limits } = cut;
+    let limits: Vec<Limit> = serde_json::from_str(limits.as_deref().unwrap_or("[]"))
+        .map_err(|_| Failure::bad_request("limits must be as a page gave them"))?;
     let is_on_earth = [west, east].iter().all(|lon| lon.abs() <= 180.0)
         && [south, north].iter().all(|lat| lat.abs() < 90.0);
     if !(is_on_earth && west < east && south < north) {
@@ -212,13 +280,12 @@ pub async fn image(
             "west, south, east and north must bound an area, in degrees",
         ));
     }
-    let maps = list(&app).await?;
-    let map = maps.iter().find(|map| map.path == path).cloned();
-    let map = map.ok_or(Failure(StatusCode::NOT_FOUND, "there is no such map".into()))?;
+    let maps = list(&app.tables).await?;
+    let map = listed(&maps, &path)?;
     let draw = spawn_blocking(move || {
-        let palette = Palette::of(&app.root, &map, &maps)?;
+        let palette = Palette::of(&app.tables.root, &map, &maps)?.broken_at(&map, &limits);
         let bounds = Rect::new((west, south), (east, north));
-        Raster::open(&app.root.join(&map.path))?.png(bounds, |value| palette.colour(value))
+        Raster::open(&app.tables.root.join(&map.path))?.png(bounds, |value| palette.colour(value))
     });
     let png = draw.await.map_err(anyhow::Error::from)??;
     // A map that is redrawn gets another path.

@@ -7,9 +7,10 @@ use maud::{Markup, html};
 use soilflow_tables::{Alert, Notification};
 
 use super::parts::{self, Pages};
-use super::{Asked, Content};
+use super::{Asked, Content, standing};
 use crate::farm::Farm;
 use crate::farm::status::Status;
+use crate::times::Moment;
 use crate::{App, words};
 
 const PER_PAGE: usize = 20;
@@ -24,19 +25,19 @@ const NOTICES: &str = "
 pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
     let open = Pages::of(asked, "open", farm.alerts.len(), PER_PAGE);
     let resolved = "alerts WHERE resolved_at IS NOT NULL";
-    let past = Pages::of(asked, "past", app.count(resolved, vec![]).await?, PER_PAGE);
+    let past = Pages::of(asked, "past", app.tables.count(resolved, vec![]).await?, PER_PAGE);
     let sql =
         format!("SELECT * FROM {resolved} ORDER BY resolved_at DESC, alert_id {}", past.sql());
     let (episodes, notices) = tokio::try_join!(
-        app.select::<Alert>(&sql, vec![]),
-        app.select::<Notification>(NOTICES, vec![])
+        app.tables.select::<Alert>(&sql, vec![]),
+        app.tables.select::<Notification>(NOTICES, vec![])
     )?;
     let body = html! {
         header #heading .heading {
             h1 { @if farm.alerts.is_empty() { "No open alerts" } @else { (words::counted(farm.alerts.len(), "open alert")) } }
             p.muted {
                 @if !farm.alerts.is_empty() {
-                    "Acknowledging an alert stops its reminders. It stays open until the values clear it."
+                    "Acknowledging an alert stops its reminders, until a lab result is worse. It stays open until the values clear it, or its node leaves the place."
                 } @else if farm.limits().all(|limit| limit.threshold.is_none()) {
                     "But no rule sets a limit on anything yet, so none can fire."
                 } @else {
@@ -46,7 +47,7 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
         }
         @if !farm.alerts.is_empty() {
             section #open .card aria-label="Open alerts" {
-                ul.rows { @for alert in open.slice(&farm.alerts) { (parts::alert(alert, farm)) } }
+                ul.rows { @for alert in open.slice(&farm.alerts) { (standing::alert(alert, farm)) } }
                 (open.links(asked))
             }
         }
@@ -56,7 +57,14 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
         }
         section #notices .card {
             header { h2 { "Newest notices" } }
-            @if notices.is_empty() { p.empty { "None has been sent." } } @else { (deliveries(&notices)) }
+            @if notices.is_empty() {
+                p.empty {
+                    "None has been sent. Nobody is told of an alert unless the farm has a destination."
+                    @if farm.may_edit { " " a href="setup?step=destinations" { "See the destinations" } "." }
+                }
+            } @else {
+                (deliveries(&notices))
+            }
         }
     };
     Ok(Content::new("Alerts", body))
@@ -67,12 +75,16 @@ pub fn table(episodes: &[Alert]) -> Markup {
     let rows = html! {
         @for alert in episodes {
             tr {
-                td.wide { (parts::mark(Status::of(alert))) " " (words::alert(alert)) }
+                td.wide {
+                    (parts::mark(Status::of(alert))) " " (words::alert(alert))
+                    @if let Some(why) = words::resolution(alert) { p.muted.small { (why) "." } }
+                }
                 td {
                     @if alert.node_id.is_none() && alert.field_id.is_none() { (alert.subject) }
                     @else { (parts::subject(alert.node_id.as_deref(), alert.field_id.as_deref())) }
+                    @if alert.node_id.is_some() && alert.field_id.is_some() { " in " (parts::subject(None, alert.field_id.as_deref())) }
                 }
-                td { (parts::when(alert.started_at)) }
+                td { (parts::when(Moment::of_alert(alert))) }
                 td { @if let Some((start, end)) = alert.started_at.zip(alert.resolved_at) { "for " (words::span(words::hours_between(start, end))) } }
             }
         }
@@ -107,7 +119,9 @@ fn deliveries(notices: &[Notification]) -> Markup {
                 td { (parts::badge(status, &words::capital(&notice.event))) }
                 td { (notice.destination.as_deref().unwrap_or_default()) }
                 td.wide {
-                    (notice.rule) " at " (notice.subject) ": " (notice.status.as_deref().unwrap_or_default())
+                    (notice.rule) " at " (notice.subject)
+                    @if let Some(depth) = words::depth(notice.depth_from_cm, notice.depth_cm) { ", " (depth) }
+                    ": " (notice.status.as_deref().unwrap_or_default())
                     @if status == Status::Warning { p.muted { (notice.detail.as_deref().unwrap_or_default()) } }
                 }
                 td { (parts::clock(notice.time)) }

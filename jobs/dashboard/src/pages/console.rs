@@ -8,16 +8,21 @@ use axum::response::Html;
 use maud::{Markup, html};
 
 use super::Content;
+use super::parts::prose;
 use crate::http::{Failure, sql};
 use crate::{App, Shared, words};
 
 const ROWS_SHOWN: usize = 200;
 const LETTERS_SHOWN: usize = 300;
 
-const EXAMPLES: [(&str, &str); 6] = [
+const EXAMPLES: [(&str, &str); 7] = [
     (
         "Moisture now",
         "SELECT node_id, field_id, depth_cm, time,\n       round(value, 3) AS moisture, round(low, 3) AS low, round(high, 3) AS high\nFROM latest\nWHERE property = 'moisture' AND node_id IS NOT NULL\nORDER BY value",
+    ),
+    (
+        "Fields by status",
+        "SELECT field_id, status\nFROM field_status\nORDER BY urgency DESC, field_id",
     ),
     (
         "Daily means",
@@ -41,8 +46,8 @@ const EXAMPLES: [(&str, &str); 6] = [
     ),
 ];
 
-pub fn content() -> Content {
-    let mut tables = soilflow_tables::layouts();
+pub fn content(app: &App) -> Content {
+    let mut tables = Vec::from_iter(app.tables.engine.layouts());
     tables.sort_by_key(|table| (table.name != "latest", table.name));
     let body = html! {
         header.heading {
@@ -59,8 +64,10 @@ pub fn content() -> Content {
                     div.actions {
                         button.primary { "Run" }
                         button name="download" { "Download CSV" }
+                        button type="button" name="stop" hidden { "Stop" }
                         span.muted.small { "Ctrl+Enter runs it" }
                     }
+                    details.history open hidden { summary { "History" } ol {} }
                 }
                 section #answer .card aria-live="polite" hidden {}
             }
@@ -82,11 +89,6 @@ pub fn content() -> Content {
         }
     };
     Content::new("SQL", body)
-}
-
-/// A description, in which backticks enclose code.
-fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 /// `POST /preview`: the first rows of an answer, as a piece of the console's page.

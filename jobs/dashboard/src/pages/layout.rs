@@ -1,19 +1,24 @@
 //! The frame around every page.
 
 use maud::{DOCTYPE, Markup, html};
+use serde_json::json;
+use soilflow_settings::BaseMap;
 
 use super::{Content, Page};
+use crate::User;
 use crate::assets::VERSION;
 use crate::farm::Farm;
+use crate::http::session::signed_in_as;
 
 /// Each entry's label, address, and the pages that belong to it.
-const MENU: [(&str, &str, &[Page]); 6] = [
+const MENU: [(&str, &str, &[Page]); 7] = [
     ("Farm", "./", &[Page::Overview, Page::Field]),
     ("Alerts", "alerts", &[Page::Alerts]),
     ("Nodes", "nodes", &[Page::Nodes, Page::Node]),
     ("Models", "models", &[Page::Models]),
     ("Inputs", "inputs", &[Page::Inputs]),
     ("SQL", "sql", &[Page::Console]),
+    ("Set up", "setup", &[Page::Setup]),
 ];
 
 fn asset(name: &str) -> String {
@@ -57,45 +62,61 @@ pub fn unreadable(error: &anyhow::Error) -> Markup {
     bare("Error", body)
 }
 
-/// `#page` is what a live update replaces.
-pub fn page(farm: &Farm, page: Page, content: Content, commit: u64, has_token: bool) -> Markup {
-    let open = farm.alerts.len();
-    let count = |pages: &[Page]| match pages[0] {
-        Page::Alerts => open,
-        Page::Inputs => farm.rejects,
-        _ => 0,
-    };
-    let body = html! {
-        a.skip href="#main" { "Skip to the content" }
-        p #lost .banner role="alert" data-kept hidden {}
-        div #page data-commit=(commit) data-version=(*VERSION) {
-            header.top {
-                a.brand href="./" { img src=(asset("icon.svg")) alt="" width="26" height="26"; span { (farm.name) } }
-                nav aria-label="Pages" {
-                    @for (label, address, pages) in MENU {
-                        a href=(address) aria-current=[pages.contains(&page).then_some("page")] {
-                            (label)
-                            @if count(pages) > 0 {
-                                span.count.urgent[pages[0] == Page::Alerts] {
-                                    @if count(pages) > 99 { "99+" } @else { (count(pages)) }
+/// What a page has around its own content.
+pub struct Frame<'a> {
+    pub page: Page,
+    pub user: &'a User,
+    /// The commit that the page is no older than.
+    pub commit: u64,
+    pub problems: Markup,
+    pub base_map: Option<&'a BaseMap>,
+}
+
+impl Frame<'_> {
+    /// `#page` is what a live update replaces.
+    pub fn around(self, content: Content, farm: &Farm) -> Markup {
+        let Frame { page, user, commit, problems, base_map } = self;
+        let open = farm.alerts.len();
+        let count = |pages: &[Page]| match pages[0] {
+            Page::Alerts => open,
+            Page::Inputs => farm.rejects,
+            _ => 0,
+        };
+        let menu =
+            MENU.into_iter().filter(|(.., pages)| user.may_edit() || pages[0] != Page::Setup);
+        let body = html! {
+            a.skip href="#main" { "Skip to the content" }
+            p #lost .banner role="alert" data-kept hidden {}
+            div #page data-commit=(commit) data-version=(*VERSION) data-base-map=[base_map.map(|tiles| json!(tiles))] {
+                header.top {
+                    a.brand href="./" { img src=(asset("icon.svg")) alt="" width="26" height="26"; span { (farm.name) } }
+                    nav aria-label="Pages" {
+                        @for (label, address, pages) in menu {
+                            a href=(address) aria-current=[pages.contains(&page).then_some("page")] {
+                                (label)
+                                @if count(pages) > 0 {
+                                    span.count.urgent[pages[0] == Page::Alerts] {
+                                        @if count(pages) > 99 { "99+" } @else { (count(pages)) }
+                                    }
                                 }
                             }
                         }
                     }
+                    span #pulse .pulse data-kept {}
                 }
-                span #pulse .pulse data-kept {}
+                @if let Some(fault) = &farm.fault {
+                    p #fault .banner role="alert" { "The pipeline has a fault, so new data may be missing: " (fault) }
+                }
+                (problems)
+                main #main tabindex="-1" data-kept[page == Page::Console] { (content.body) }
+                footer #footer {
+                    p { @if ![Page::Console, Page::Setup].contains(&page) { "Moisture is in % by volume. A range in brackets is a 90% interval. A drying time assumes that no water comes, and other forecasts that no irrigation does. Times are in your own zone." } }
+                    (signed_in_as(user))
+                }
             }
-            @if let Some(fault) = &farm.fault {
-                p #fault .banner role="alert" { "The pipeline has a fault, so new data may be missing: " (fault) }
-            }
-            main #main data-kept[page == Page::Console] { (content.body) }
-            footer #footer {
-                p { @if page != Page::Console { "Moisture is in % by volume. A range in brackets is a 90% interval. Forecasts assume that no water comes. Times are in your own zone." } }
-                @if has_token { form method="post" action="sign-out" { button { "Sign out" } } }
-            }
-        }
-        p #toast .toast role="status" {}
-    };
-    let badge = if open > 0 { format!("({open}) ") } else { String::new() };
-    document(&format!("{badge}{} · {}", content.title, farm.name), true, body)
+            p #toast .toast role="status" {}
+        };
+        let badge = if open > 0 { format!("({open}) ") } else { String::new() };
+        document(&format!("{badge}{} · {}", content.title, farm.name), true, body)
+    }
 }

@@ -2,31 +2,35 @@
 
 mod alerts;
 pub mod console;
+mod downloads;
 mod field;
 mod inputs;
 pub mod layout;
-mod models;
+mod map_contest;
+pub mod models;
+mod ndvi;
 mod node;
 mod nodes;
 mod overview;
 pub mod parts;
-mod soil;
-mod zones;
+mod problems;
+pub mod rates;
+pub mod soil;
+pub mod standing;
+mod water;
+pub mod zones;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Router;
-use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::farm::Farm;
-use crate::{App, Shared, link};
+use crate::{App, User, link};
 
 /// The query of a page's address.
 #[derive(Deserialize)]
@@ -55,6 +59,7 @@ pub enum Page {
     Models,
     Inputs,
     Console,
+    Setup,
 }
 
 /// What lies under the menu.
@@ -64,50 +69,42 @@ pub struct Content {
 }
 
 impl Content {
-    fn new(title: &str, body: Markup) -> Content {
+    pub fn new(title: &str, body: Markup) -> Content {
         Content { title: title.into(), body }
     }
 }
 
-pub fn routes() -> Router<Arc<App>> {
-    Router::new()
-        .route("/", route(Page::Overview))
-        .route("/field", route(Page::Field))
-        .route("/alerts", route(Page::Alerts))
-        .route("/nodes", route(Page::Nodes))
-        .route("/node", route(Page::Node))
-        .route("/models", route(Page::Models))
-        .route("/inputs", route(Page::Inputs))
-        .route("/sql", route(Page::Console))
-}
-
-fn route(page: Page) -> MethodRouter<Arc<App>> {
-    get(move |State(app): Shared, Query(asked): Query<Asked>| async move {
-        render(&app, page, &asked).await.unwrap_or_else(|error| {
-            tracing::warn!("the dashboard could not read the tables: {error:#}");
-            let page = layout::unreadable(&error);
-            (StatusCode::INTERNAL_SERVER_ERROR, Html(page.into_string())).into_response()
-        })
+pub async fn show(app: Arc<App>, page: Page, user: User, asked: Asked) -> Response {
+    render(&app, page, &user, &asked).await.unwrap_or_else(|error| {
+        tracing::warn!("the dashboard could not read the tables: {error:#}");
+        let page = layout::unreadable(&error);
+        (StatusCode::INTERNAL_SERVER_ERROR, Html(page.into_string())).into_response()
     })
 }
 
-async fn render(app: &App, page: Page, asked: &Asked) -> Result<Response> {
+async fn render(app: &App, page: Page, user: &User, asked: &Asked) -> Result<Response> {
     // Taken first, so that a commit while the tables are read leads to another fetch.
     let commit = *app.commits.borrow();
-    let farm = Farm::load(app).await?;
+    let (view, health) = app.ask(|host| (host.farm(), host.health())).await?;
+    let mut farm = Farm::load(&app.tables, &view).await?;
+    farm.fault = health.err();
+    farm.may_edit = user.may_edit();
     let content = match page {
         Page::Overview => Some(overview::content(app, &farm, asked).await?),
         Page::Field => field::content(app, &farm, asked).await?,
         Page::Alerts => Some(alerts::content(app, &farm, asked).await?),
         Page::Nodes => Some(nodes::content(&farm, asked)),
         Page::Node => node::content(app, &farm, asked).await?,
-        Page::Models => Some(models::content(app, &farm).await?),
+        Page::Models => Some(models::content(app, &farm, asked).await?),
         Page::Inputs => Some(inputs::content(app, &farm, asked).await?),
-        Page::Console => Some(console::content()),
+        Page::Console => Some(console::content(app)),
+        Page::Setup => Some(crate::setup::content(app, asked).await?),
     };
     let status = if content.is_some() { StatusCode::OK } else { StatusCode::NOT_FOUND };
     let content = content.unwrap_or_else(|| missing(page, asked));
-    let html = layout::page(&farm, page, content, commit, app.token.is_some());
+    let problems = problems::banner(app).await?;
+    let frame = layout::Frame { page, user, commit, problems, base_map: view.base_map.as_ref() };
+    let html = frame.around(content, &farm);
     Ok((status, Html(html.into_string())).into_response())
 }
 

@@ -1,12 +1,16 @@
 //! How well each model did on samples that it had not seen, and what would improve it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
 use anyhow::Result;
 use maud::{Markup, html};
 use soilflow_tables::Model;
 
-use super::{Content, parts};
+use super::map_contest::contest;
+use super::parts::{self, Pages};
+use super::{Asked, Content};
+use crate::command::command;
 use crate::farm::Farm;
 use crate::farm::status::Status;
 use crate::numbers::{Unit, percent, significant};
@@ -14,11 +18,7 @@ use crate::{App, words};
 
 /// Each value of `models.kind`: its heading, and what would improve such a model.
 const KINDS: [(&str, &str, &str); 5] = [
-    (
-        "map",
-        "Maps",
-        "More lab samples where the map is least sure. “soilflow export sampling-plan” says where to take them.",
-    ),
+    ("map", "Maps", "More lab samples, where the map is least sure."),
     (
         "soil",
         "Soil from scenes",
@@ -53,26 +53,25 @@ const NODE_INPUTS: [(&str, &str); 8] = [
     ("3cl-vnir", "Light, by 3CL"),
 ];
 
-pub async fn content(app: &App, farm: &Farm) -> Result<Content> {
+pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
     let sql =
         "SELECT * FROM models ORDER BY validated DESC, property, mae, input, method, depth_cm";
-    let models: Vec<Model> = app.select(sql, vec![]).await?;
+    let models: Vec<Model> = app.tables.select(sql, vec![]).await?;
+    let (water, models): (Vec<_>, Vec<_>) =
+        models.into_iter().partition(|model| model.kind == "water");
     let readings = farm.nodes.values().flat_map(|node| node.moisture());
     let methods: HashSet<_> = readings.filter_map(|row| row.method.as_deref()).collect();
     let is_spare = |model: &Model| {
         (&*model.kind, &*model.property) == ("node", "moisture") && !methods.contains(&*model.input)
     };
-    let body = html! {
-        header #heading .heading {
-            h1 { "How far to trust the estimates" }
-            p.muted { "Each model is judged on samples that were kept from it. Only one that clearly beats guessing reaches alerts and maps." }
-        }
-        @if models.is_empty() { section.card { p.empty { "No model is in use yet." } } }
-        @for (kind, title, advice) in KINDS {
-            @let (candidates, own): (Vec<_>, Vec<_>) = (models.iter().filter(|model| model.kind == kind))
-                .partition(|model| ["chosen", "compared"].contains(&&*model.status));
-            @let (doubtful, sound): (Vec<&Model>, Vec<&Model>) = own.iter().partition(|model| verdict(model).0 == Status::Unwatched);
-            @let (spare, sound): (Vec<_>, Vec<_>) = sound.into_iter().partition(|model| is_spare(model));
+    let card = |(kind, title, advice): (&str, &str, &str)| {
+        let of_kind = models.iter().filter(|model| model.kind == kind);
+        let (candidates, own): (Vec<&Model>, Vec<&Model>) =
+            of_kind.partition(|model| ["chosen", "compared"].contains(&&*model.status));
+        let (doubtful, sound): (Vec<&Model>, Vec<&Model>) =
+            own.iter().copied().partition(|model| verdict(model).0 == Status::Unwatched);
+        let (spare, sound): (Vec<_>, Vec<_>) = sound.into_iter().partition(|model| is_spare(model));
+        html! {
             @if !own.is_empty() {
                 section id={ "kind-" (kind) } .card {
                     header { h2 { (title) } }
@@ -89,15 +88,76 @@ pub async fn content(app: &App, farm: &Farm) -> Result<Content> {
                             ul.rows { @for model in doubtful { (row(model)) } }
                         }
                     }
-                    @if !candidates.is_empty() {
-                        details id={ "candidates-" (kind) } { summary { "The methods that were compared" } (comparison(&candidates)) }
+                    @for map in &own { (contest(map, &candidates)) }
+                    div.advice {
+                        p { b { "To improve: " } (advice) }
+                        @if kind == "map" { (sampling_plans(&own, farm, &app.tables.root)) }
                     }
-                    p.advice { b { "To improve: " } (advice) }
                 }
             }
         }
     };
+    // The node model ships with every farm, but probes measure moisture without it.
+    let has_radio_or_light = NODE_INPUTS.iter().any(|(input, _)| methods.contains(*input));
+    let is_used = |kind: &str| kind != "node" || has_radio_or_light;
+    let (used, unused): (Vec<_>, Vec<_>) = KINDS.into_iter().partition(|(kind, ..)| is_used(kind));
+    let [used, unused] = [used, unused].map(|kinds| html! { @for kind in kinds { (card(kind)) } });
+    let body = html! {
+        header #heading .heading {
+            h1 { "How far to trust the estimates" }
+            p.muted { "Each model is judged on samples that were kept from it. Only one that clearly beats guessing reaches alerts and maps." }
+        }
+        @if used.0.is_empty() && water.is_empty() { section.card { p.empty { "No model is in use yet." } } }
+        (used)
+        @if !water.is_empty() { section #kind-water .card { header { h2 { "Moisture forecasts" } } (forecasts(water, asked)) } }
+        @if !unused.0.is_empty() {
+            details #unused { summary { "The model for radio and light nodes, which this farm is not using" } (unused) }
+        }
+    };
     Ok(Content::new("Models", body))
+}
+
+/// A plan needs fields, in which to spread its places where there is no map to lead it.
+fn sampling_plans(maps: &[&Model], farm: &Farm, root: &Path) -> Markup {
+    html! {
+        @if farm.fields.is_empty() {
+            p { "Once the farm has its fields’ boundaries, soilflow can plan where to take them." }
+        } @else {
+            @for property in BTreeSet::from_iter(maps.iter().map(|map| &*map.property)) {
+                p { "To get the places for " (words::property(property)) ", run " (command(root, &["export", "sampling-plan", "--property", property])) }
+            }
+        }
+    }
+}
+
+/// Each node's recent errors, beside those of taking its last reading for the forecast.
+fn forecasts(mut models: Vec<Model>, asked: &Asked) -> Markup {
+    models.sort_by_cached_key(|model| (model.input.clone(), model.depth_cm, model.method.clone()));
+    let pages = Pages::of(asked, "forecasts", models.len(), 18);
+    let rows = html! {
+        @for series in pages.slice(&models).chunk_by(|one, other| (&one.input, one.depth_cm) == (&other.input, other.depth_cm)) {
+            @for model in series {
+                @let (status, label) = verdict(model);
+                tr {
+                    td { (parts::subject(Some(&model.input), None)) }
+                    td { (words::dotted([words::depth(None, model.depth_cm).or(Some("Root zone".into())), model.method.clone()])) }
+                    td { (parts::badge(status, label)) }
+                    @for mae in [model.mae, model.baseline_mae] { td.number { @if let Some(mae) = mae { (error(model, mae.0)) } } }
+                    td.number { @if let Some(share) = model.coverage { (percent(share.0)) " of " (model.samples) } }
+                }
+            }
+            @if let Some(note) = &series[0].note { tr.remark { td.wide.muted.small colspan="6" { (note) } } }
+        }
+    };
+    let headings = [
+        "Node",
+        "Forecast",
+        "State",
+        "#Typical error",
+        "#If it stayed as last read",
+        "#Inside the interval",
+    ];
+    html! { (parts::table("Moisture forecasts", &headings, rows)) (pages.links(asked)) }
 }
 
 fn properties(models: &[&Model]) -> String {
@@ -118,24 +178,43 @@ fn verdict(model: &Model) -> (Status, &'static str) {
     }
 }
 
-fn error(model: &Model, error: f64) -> String {
+pub fn error(model: &Model, error: f64) -> String {
     let unit = Unit::of(model.unit.as_deref().unwrap_or_default());
     let number = significant(error * unit.factor, 2);
     if unit.label == "%" { number + "\u{a0}points" } else { unit.after(&number) }
 }
 
+/// What a model works from. The column `input` means something else for each kind.
+fn source(model: &Model) -> String {
+    let method = NODE_INPUTS.iter().find(|(input, _)| *input == model.input);
+    match (&*model.kind, &*model.input, method) {
+        ("node", _, Some((_, name))) => (*name).into(),
+        ("map", ..) => "From lab samples".into(),
+        ("soil", "any", _) => "No scene yet".into(),
+        ("soil", sensor, _) => format!("From {sensor} spectra"),
+        ("zones", field, _) => format!("Field {field}"),
+        (_, other, _) => format!("From {other}"),
+    }
+}
+
 fn row(model: &Model) -> Markup {
     let (status, label) = verdict(model);
-    let input = NODE_INPUTS.iter().find(|(input, _)| model.kind == "node" && *input == model.input);
-    let input = input.map_or_else(|| format!("From {}", model.input), |(_, name)| (*name).into());
-    let about =
-        [Some(input), words::depth(model.depth_from_cm, model.depth_cm), model.method.clone()];
+    let name = if model.property == "any" {
+        "Soil properties".into()
+    } else {
+        words::property(&model.property)
+    };
+    let about = [
+        Some(source(model)),
+        words::depth(model.depth_from_cm, model.depth_cm),
+        model.method.clone(),
+    ];
     let errors = model.mae.zip(model.baseline_mae).map(|(own, guess)| (own.0, guess.0));
     let hits = model.accuracy.zip(model.baseline_accuracy).map(|(own, guess)| (own.0, guess.0));
     html! {
         li.model {
             div {
-                p.title { b { (words::property(&model.property)) } (parts::badge(status, label)) }
+                p.title { b { (name) } (parts::badge(status, label)) }
                 p.muted.small { (words::dotted(about)) }
             }
             div {
@@ -150,7 +229,7 @@ fn row(model: &Model) -> Markup {
                         "Judged on " (words::counted(model.samples as usize, "held-out sample"))
                         @if let Some(coverage) = model.coverage { ", of which " (percent(coverage.0)) " fell inside their 90% interval" }
                         "."
-                        @if let Some(r2) = model.r2 { (format!(" R² {r2:.2}.")) }
+                        @if let Some(r2) = model.r2 { (format!(" R²\u{a0}{r2:.2}.")) }
                     }
                 }
                 @if let Some(note) = &model.note { p.muted[model.validated].small[model.validated] { (words::capital(note)) } }
@@ -169,19 +248,4 @@ fn bars(own: f64, guess: f64) -> Markup {
             text y="31" { "Guessing" } rect x="38%" y="23" height="9" rx="3" width=(width(guess)) {}
         }
     }
-}
-
-fn comparison(candidates: &[&Model]) -> Markup {
-    let rows = html! {
-        @for model in candidates {
-            tr {
-                td { (words::property(&model.property)) }
-                td { (model.input) @if model.status == "chosen" { " " b { "(chosen)" } } }
-                td.number { @if let Some(mae) = model.mae { (error(model, mae.0)) } }
-                td.number { @if let Some(r2) = model.r2 { (format!("{r2:.2}")) } }
-                td.wrap.muted { (model.note.as_deref().unwrap_or_default()) }
-            }
-        }
-    };
-    parts::table("Methods", &["Property", "Method", "#Typical error", "#R²", "Note"], rows)
 }

@@ -22,7 +22,7 @@ pub fn content(farm: &Farm, asked: &Asked) -> Content {
             .any(|name| name.to_lowercase().contains(&wanted))
     };
     let found: Vec<_> = farm.nodes.values().filter(matches).collect();
-    let in_place = || farm.nodes.values().filter(|node| !node.is_removed);
+    let in_place = || farm.nodes.values().filter(|node| !node.is_removed());
     let reporting = in_place().filter(|node| !node.is_stale(node.newest(), farm.now)).count();
     let body = html! {
         header #heading .heading.split {
@@ -34,7 +34,7 @@ pub fn content(farm: &Farm, asked: &Asked) -> Content {
         }
         section #nodes .card {
             @if found.is_empty() {
-                p.empty { @if farm.nodes.is_empty() { "No node is listed in nodes.csv, and none has sent a trusted reading." } @else { "No node matches." } }
+                p.empty { @if farm.nodes.is_empty() { "No node is listed in nodes.csv, and none has sent a reading." @if farm.may_edit { " " a href="setup?step=nodes" { "Place a node" } "." } } @else { "No node matches." } }
             } @else {
                 (table(farm, &found, asked, true))
             }
@@ -54,8 +54,9 @@ pub fn table(farm: &Farm, nodes: &[&Node], asked: &Asked, names_field: bool) -> 
                 td { b { (parts::subject(Some(place.name), None)) } }
                 td { (parts::status(place.status)) }
                 td {
-                    @for row in node.moisture() {
+                    @for row in node.rows.main_sensors().chain(node.rows.root_zones()) {
                         p.stale[node.is_stale(row.time, farm.now)] {
+                            @if &*row.property != "moisture" { (words::property(&row.property)) " " }
                             (parts::amount(Amount::of(row).beside(node.rows.threshold_near(row))))
                             @if let Some(depth) = words::depth(None, row.depth_cm) { span.muted { " at " (depth) } }
                         }
@@ -67,7 +68,7 @@ pub fn table(farm: &Farm, nodes: &[&Node], asked: &Asked, names_field: bool) -> 
             }
         }
     };
-    let mut headings = vec!["Node", "Status", "Moisture", "Read", "Field", "Note"];
+    let mut headings = vec!["Node", "Status", "Reading", "Read", "Field", "Note"];
     headings.retain(|heading| names_field || *heading != "Field");
     html! { (parts::table("Nodes", &headings, rows)) (pages.links(asked)) }
 }

@@ -4,28 +4,34 @@ use anyhow::Result;
 use maud::{Markup, html};
 
 use super::parts::{self, Pages};
-use super::{Asked, Content};
+use super::{Asked, Content, standing, water};
 use crate::farm::Farm;
+use crate::farm::advice::Need;
 use crate::farm::status::{Place, Status};
-use crate::numbers::Amount;
-use crate::{App, map, words};
+use crate::{App, map, setup, words};
 
 const CARDS_PER_PAGE: usize = 20;
 const REASONS_PER_CARD: usize = 2;
 
 pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
-    let map = map::panel(app, farm, None, asked).await?;
+    let (map, guide) =
+        tokio::try_join!(map::panel(app, farm, None, asked), setup::guide(app, farm.may_edit))?;
     let places = farm.places();
-    let pages = Pages::of(asked, "page", places.len(), CARDS_PER_PAGE);
+    let search = asked.get("find").unwrap_or_default();
+    let wanted = search.trim().to_lowercase();
+    let found = Vec::from_iter(places.iter().filter(|it| it.name.to_lowercase().contains(&wanted)));
+    let pages = Pages::of(asked, "page", found.len(), CARDS_PER_PAGE);
     let newest = farm.nodes.values().filter_map(|node| node.newest()).max();
     let body = html! {
         header #heading .heading.split {
             div {
                 h1 { (headline(&places)) }
                 p.muted {
-                    a href="alerts" { (words::counted(farm.alerts.len(), "open alert")) }
+                    @if !places.is_empty() { a href="alerts" { (words::counted(farm.alerts.len(), "open alert")) } }
                     @if newest.is_some() { " · newest reading " (parts::ago(newest, farm.now)) }
+                    @if let Some(next) = water::next(farm) { " · " a href="#irrigation" { (next) } }
                     @if farm.rejects > 0 { " · " a href="inputs" { (words::counted(farm.rejects, "rejected input")) } }
+                    @if !farm.fields.is_empty() { " · " a href="download?file=report" { "download the report" } }
                 }
             }
             ul.tally {
@@ -34,14 +40,19 @@ pub async fn content(app: &App, farm: &Farm, asked: &Asked) -> Result<Content> {
                 }
             }
         }
+        (guide)
         div #overview .beside-map {
             section #places aria-label="Fields, the most urgent first" {
-                @if places.is_empty() { (first_steps()) }
-                ul.places { @for place in pages.slice(&places) { (card(place, farm)) } }
+                @if places.len() > CARDS_PER_PAGE || !search.is_empty() {
+                    input #find type="search" name="find" value=(search) data-asks placeholder="Find a field" aria-label="Find a field";
+                    @if found.is_empty() { p.empty { "No field matches." } }
+                }
+                ul.places { @for place in pages.slice(&found) { (card(place, farm)) } }
                 (pages.links(asked))
             }
             (map)
         }
+        (water::ranking(farm, asked))
     };
     Ok(Content::new("Farm", body))
 }
@@ -54,7 +65,7 @@ fn headline(places: &[Place]) -> String {
     let unknown = tally(|status| [Status::NoData, Status::Unwatched].contains(&status));
     let counts = [
         (tally(Status::needs_attention), "needs attention", "need attention"),
-        (tally(|status| status == Status::Soon), "is near a limit", "are near a limit"),
+        (tally(|status| status == Status::Soon), "needs watching", "need watching"),
         (unknown, "is not being watched", "are not being watched"),
         (tally(|status| status == Status::Info), "has a notice", "have notices"),
     ];
@@ -62,7 +73,7 @@ fn headline(places: &[Place]) -> String {
     let (number, one, many) = counts.into_iter().find(|(number, ..)| *number > 0).unwrap_or(well);
     let verb = if number == 1 { one } else { many };
     match places.len() {
-        1 => format!("{} {verb}", first.name),
+        1 => format!("{} {} {verb}", words::capital(first.noun), first.name),
         all if all == number => format!("All {all} {noun}s {verb}"),
         all => format!("{number} of {all} {noun}s {verb}"),
     }
@@ -70,46 +81,28 @@ fn headline(places: &[Place]) -> String {
 
 fn card(place: &Place, farm: &Farm) -> Markup {
     let more = place.findings.len().saturating_sub(REASONS_PER_CARD);
+    let advice = farm
+        .advice(place.name)
+        .filter(|advice| place.noun == "field" && advice.need != Need::FactMissing);
+    let need = advice.map(|advice| advice.headline()).filter(|text| {
+        place.findings.iter().take(REASONS_PER_CARD).all(|finding| finding.text != *text)
+    });
+    let readings = [place.sensors(), place.root_zones()].map(|all| standing::worst(&all, farm));
+    let readings = Vec::from_iter(readings.into_iter().flatten());
     let key = blake3::hash(format!("{} {}", place.link, place.name).as_bytes()).to_hex();
     html! {
-        li id={ "place-" (key[..12]) } class={ "card place " (place.status.class()) } data-urgent[place.status.needs_attention()] {
+        li id={ "place-" (key[..12]) } class={ "card place " (parts::class(place.status)) } data-urgent[place.status.needs_attention()] {
             div.story {
                 div.title { h2 { a href=(place.link) { (place.name) } } (parts::status(place.status)) }
                 @if !place.findings.is_empty() {
                     ul {
-                        @for finding in place.findings.iter().take(REASONS_PER_CARD) { (parts::finding(finding, place, farm)) }
+                        @for finding in place.findings.iter().take(REASONS_PER_CARD) { (standing::finding(finding, place.noun, farm)) }
                         @if more > 0 { li.muted { "and " (more) " more" } }
                     }
                 }
-                p.muted.small { (place.about) }
+                p.muted.small { (place.about) @if let Some(need) = need { br; (need) } }
             }
-            @if let Some((node, row)) = place.driest(farm) {
-                @let is_stale = node.is_stale(row.time, farm.now);
-                @let sensors: usize = place.nodes.iter().map(|node| node.moisture().count()).sum();
-                div.reading.stale[is_stale] {
-                    p.muted.small {
-                        @if is_stale { "Moisture " (parts::ago(row.time, farm.now)) }
-                        @else if sensors > 1 { "Moisture, worst of " (sensors) }
-                        @else { (words::property_at(&row.property, row.depth_cm)) }
-                    }
-                    p.figure { (parts::amount(Amount::of(row).beside(node.rows.threshold_near(row)))) }
-                    (parts::gauge(row, &node.rows))
-                }
-            }
-        }
-    }
-}
-
-fn first_steps() -> Markup {
-    html! {
-        div.card.prose {
-            h2 { "To begin" }
-            ol {
-                li { "Put your fields’ boundaries in " code { "fields.geojson" } ", and list your nodes in " code { "nodes.csv" } "." }
-                li { "Drop a logger’s file into " code { "inbox/probes" } ", or a lab sheet into " code { "inbox/samples" } "." }
-                li { "Set a limit under " code { "[[alerts]]" } " in " code { "farm.toml" } "." }
-            }
-            p.muted { "This page fills in as you go." }
+            @if !readings.is_empty() { div.readings { @for reading in &readings { (reading) } } }
         }
     }
 }

@@ -1,49 +1,58 @@
 //! Pieces that several pages share.
 
-use maud::{Markup, html};
-use soilflow_records::{Real, Time};
-use soilflow_tables::{Alert, Latest};
+use maud::{Markup, PreEscaped, html};
+use soilflow_records::Time;
 
 use super::Asked;
-use crate::farm::status::{Finding, Place, Status};
-use crate::farm::{Farm, Rows};
-use crate::numbers::{Amount, Unit};
+use crate::farm::status::Status;
+use crate::numbers::Amount;
+use crate::times::Moment;
 use crate::{link_to, words};
 
-/// The right end of a moisture gauge, in m³/m³.
-const GAUGE_FULL: f64 = 0.5;
+/// The CSS class that gives a status its colour and icon.
+pub fn class(status: Status) -> &'static str {
+    match status {
+        Status::Removed | Status::Unwatched => "is-unwatched",
+        Status::Well => "is-well",
+        Status::NoData => "is-unknown",
+        Status::Info => "is-info",
+        Status::Soon => "is-soon",
+        Status::Stale => "is-stale",
+        Status::Warning => "is-warning",
+        Status::Critical => "is-critical",
+    }
+}
 
 /// A status's icon, which differs in shape as well as in colour.
 pub fn mark(status: Status) -> Markup {
-    html! { span class={ "mark " (status.class()) } aria-hidden="true" {} }
+    html! { span class={ "mark " (class(status)) } aria-hidden="true" {} }
 }
 
 pub fn badge(status: Status, label: &str) -> Markup {
-    html! { span class={ "badge " (status.class()) } { (mark(status)) (label) } }
+    html! { span class={ "badge " (class(status)) } { (mark(status)) (label) } }
 }
 
 pub fn status(status: Status) -> Markup {
     badge(status, status.label())
 }
 
-/// The browser rewrites it in the viewer's zone.
+/// An instant, which the browser rewrites in the viewer's zone.
 pub fn clock(time: Time) -> Markup {
-    html! { time datetime=(time) data-show="clock" { (time.to_utc().format("%F %R UTC")) } }
+    html! { (Moment::Instant(time)) }
 }
 
-/// A lab's date is stored as midnight UTC, and is the same day in every zone.
+/// A calendar day, such as a lab's date, which is the same in every zone.
 pub fn date(time: Time) -> Markup {
-    let show = if time.day().start() == time { "calendar" } else { "date" };
-    html! { time datetime=(time) data-show=(show) { (time.to_utc().format("%F")) } }
+    html! { (Moment::Date(time)) }
 }
 
-/// The time of a reading, or the date of a lab's result.
-pub fn when(time: Option<Time>) -> Markup {
-    match time {
-        Some(time) if time.day().start() == time => date(time),
-        Some(time) => clock(time),
-        None => html! { "undated" },
-    }
+/// The day on which an instant falls, in the viewer's zone.
+pub fn day_of(time: Time) -> Markup {
+    html! { time datetime=(time) data-show="date" { (time.to_utc().format("%F")) } }
+}
+
+pub fn when(moment: Option<Moment>) -> Markup {
+    html! { @if let Some(moment) = moment { (moment) } @else { "undated" } }
 }
 
 pub fn ago(time: Option<Time>, now: Time) -> Markup {
@@ -56,98 +65,14 @@ pub fn amount(amount: Amount) -> Markup {
     }
 }
 
+/// Text in which backticks enclose code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
 /// A link to a node's or field's page.
 pub fn subject(node_id: Option<&str>, field_id: Option<&str>) -> Markup {
     html! { @if let Some(name) = node_id.or(field_id) { a href=(link_to(node_id, field_id)) { (name) } } @else { "–" } }
-}
-
-/// Moisture and its interval on a fixed scale, beside its limits.
-pub fn gauge(row: &Latest, rows: &Rows) -> Markup {
-    let share = |value: f64| (value / GAUGE_FULL).clamp(0.0, 1.0) * 100.0;
-    let at = |value: Real| format!("{:.1}%", share(value.0));
-    let limits: Vec<_> = rows.limits_on(&row.property, row.depth_cm).collect();
-    html! {
-        svg.gauge height="32" aria-hidden="true" {
-            rect.track y="5" width="100%" height="8" rx="4" {}
-            @for (limit, threshold) in &limits {
-                @if &*limit.direction == "below" {
-                    rect.past y="5" width=(at(*threshold)) height="8" rx="4" {}
-                } @else {
-                    rect.past x=(at(*threshold)) y="5" width=(at(-*threshold + GAUGE_FULL)) height="8" rx="4" {}
-                }
-            }
-            @if let Some((low, high)) = row.low.zip(row.high) {
-                rect.interval x=(at(low)) y="5" width={ (format!("{:.1}%", share(high.0) - share(low.0))) } height="8" rx="4" {}
-            }
-            @for (_, threshold) in &limits { line x1=(at(*threshold)) x2=(at(*threshold)) y1="1" y2="17" {} }
-            @if let Some(threshold) = rows.threshold_near(row) {
-                text x=(at(threshold)) y="30" { "limit " (Unit::of(&row.unit).exact(threshold.0)) }
-            }
-            @if let Some(value) = row.value { circle cx=(at(value)) cy="9" r="6" {} }
-        }
-    }
-}
-
-/// One line for each reason. It links to its node, unless the page or card is that node's.
-pub fn finding(finding: &Finding, place: &Place, farm: &Farm) -> Markup {
-    let is_acknowledged =
-        finding.alert.is_some_and(|alert| farm.acknowledged.contains(&alert.alert_id));
-    html! {
-        li.finding {
-            (mark(finding.status))
-            span {
-                (finding.text)
-                @if place.noun == "field" && finding.node_id.is_some() { span.muted { " · " } (subject(finding.node_id, None)) }
-                @if is_acknowledged { span.muted { " · acknowledged" } }
-            }
-        }
-    }
-}
-
-/// An open alert, with its evidence and its button.
-pub fn alert(alert: &Alert, farm: &Farm) -> Markup {
-    let status = Status::of(alert);
-    let (node_id, field_id) = (alert.node_id.as_deref(), alert.field_id.as_deref());
-    html! {
-        li id={ "alert-" (alert.alert_id) } class={ "alert " (status.class()) } {
-            div {
-                p.title { (self::status(status)) b { (words::alert(alert)) } }
-                @if let Some(evidence) = words::evidence(alert) { p { (evidence) "." } }
-                p.muted {
-                    @if node_id.is_some() { (subject(node_id, None)) @if field_id.is_some() { " in " } }
-                    @if field_id.is_some() { (subject(None, field_id)) } @else if node_id.is_none() { (alert.subject) }
-                    @if alert.started_at.is_some() { " · since " (when(alert.started_at)) }
-                    " · rule “" (alert.rule) "”"
-                }
-            }
-            @if farm.acknowledged.contains(&alert.alert_id) {
-                span.done { "Acknowledged" }
-            } @else {
-                button data-acknowledge=(alert.alert_id) title="Stops the reminders. The alert stays open until it clears." { "Acknowledge" }
-            }
-        }
-    }
-}
-
-/// The top of a node's or field's page: its name, its status and the reasons for it.
-pub fn heading(place: &Place, about: Markup, farm: &Farm, asked: &Asked) -> Markup {
-    let pages = Pages::of(asked, "reasons", place.findings.len(), 5);
-    html! {
-        header #heading .heading {
-            div.title { h1 { (place.name) } (status(place.status)) }
-            p.muted { (about) }
-        }
-        @if !place.findings.is_empty() {
-            section #findings .card aria-label="Reasons" {
-                ul.rows {
-                    @for reason in pages.slice(&place.findings) {
-                        @if let Some(open) = reason.alert { (alert(open, farm)) } @else { (finding(reason, place, farm)) }
-                    }
-                }
-                (pages.links(asked))
-            }
-        }
-    }
 }
 
 /// Estimates that are not validated: hatched, folded away, and never in bold.
@@ -166,16 +91,32 @@ pub fn unvalidated(estimates: Vec<(String, Amount)>) -> Markup {
     }
 }
 
-/// A table that scrolls by itself if it is too wide. A heading that starts with `#` is of numbers.
+/// A table that becomes a list where it does not fit. A heading that starts with `#` is of numbers.
 pub fn table(name: &str, headings: &[&str], rows: Markup) -> Markup {
     html! {
-        div.scroll tabindex="0" role="region" aria-label=(name) {
+        div.scroll tabindex="0" role="group" aria-label=(name) {
             table {
                 thead { tr { @for heading in headings { th.number[heading.starts_with('#')] { (heading.trim_start_matches('#')) } } } }
-                tbody { (rows) }
+                tbody { (labelled(rows, headings)) }
             }
         }
     }
+}
+
+/// Gives each cell its column's heading, to show in a list. Text has no `<`, so each one is a tag.
+fn labelled(rows: Markup, headings: &[&str]) -> Markup {
+    let label = |heading: &&str| html! { (heading.trim_start_matches('#')) }.0;
+    let labels = Vec::from_iter(headings.iter().map(label));
+    let mut labelled = String::new();
+    for row in rows.0.split_inclusive("</tr>") {
+        let mut cells = row.split("<td");
+        labelled.extend(cells.next());
+        for (column, cell) in cells.enumerate() {
+            let label = labels.get(column).map_or("", String::as_str);
+            labelled.extend(["<td data-label=\"", label, "\"", cell]);
+        }
+    }
+    PreEscaped(labelled)
 }
 
 /// One page of a long list.
@@ -210,7 +151,7 @@ impl Pages {
         let range = self.range();
         html! {
             @if self.total > self.size {
-                nav.pages aria-label="More" {
+                div.pages {
                     span.muted { (range.start + 1) "–" (range.end) " of " (self.total) }
                     div.segments {
                         @if self.index > 0 { a href=(to(self.index)) data-pages { "‹ Previous" } }

@@ -8,7 +8,7 @@ use crate::rows::{NOW, alert, field, hours_ago, latest, limit, reading};
 use crate::server::Server;
 
 /// The value, low and high of each point of a trace.
-fn trace(chart: &Value, style: &str) -> Vec<[Option<f64>; 3]> {
+pub fn trace(chart: &Value, style: &str) -> Vec<[Option<f64>; 3]> {
     let trace = chart["traces"].as_array().unwrap().iter().find(|trace| trace["style"] == style);
     let points = trace.unwrap()["points"].as_array().unwrap().iter();
     points.map(|point| [0, 1, 2].map(|part| point[1][part].as_f64())).collect()
@@ -88,6 +88,7 @@ fn lab_results_of_another_method_or_beyond_the_labs_range_are_not_averaged_in() 
         field_id: Some("north".into()),
         depth_from_cm: None,
         depth_cm: Some(real(20.0)),
+        zone: None,
     };
     server.write([
         sample("lab", 1.0, 100.0, false),

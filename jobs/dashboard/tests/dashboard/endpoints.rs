@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::time::{Duration, Instant};
 
 use crate::rows::{NOW, latest};
 use crate::server::Server;
@@ -54,6 +55,39 @@ fn a_long_answer_comes_whole_and_the_console_says_that_it_shows_a_part() {
 }
 
 #[test]
+fn an_answer_that_fails_part_way_ends_with_its_cause_and_is_never_taken_for_whole() {
+    let server = Server::of(vec![], vec![]);
+    let query = "SELECT repeat('x', 200), 1 / (20000 - value) FROM range(30000)";
+    let inline = server.send("POST", "/sql?format=csv&errors=inline", &[], query);
+    assert!(inline.bytes.len() > 1 << 20 && inline.text().ends_with("\nerror: division by zero"));
+
+    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let answer = agent.post(format!("http://{}/sql", server.address)).send(query);
+    assert!(answer.and_then(|mut answer| answer.body_mut().read_to_vec()).is_err());
+}
+
+#[test]
+fn slow_queries_whose_connections_close_give_up_their_turns() {
+    let server = Server::of(vec![], vec![]);
+    let slow = "SELECT sum(m) FROM (SELECT median(value * 1.5) OVER \
+        (ORDER BY value ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) AS m FROM range(200000))";
+    let start = |path| {
+        let mut socket = TcpStream::connect(server.address).unwrap();
+        let head =
+            format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}", slow.len());
+        socket.write_all(format!("{head}\r\n\r\n{slow}").as_bytes()).unwrap();
+        socket
+    };
+    let sockets = ["/sql", "/sql", "/preview", "/preview"].map(start);
+    // Only so that the windows have begun. Stopping any earlier passes too.
+    std::thread::sleep(Duration::from_millis(1500));
+    drop(sockets);
+    let started = Instant::now();
+    server.send("POST", "/preview", &[], "SELECT 41 + 1").says("42");
+    assert!(started.elapsed() < Duration::from_secs(100), "it waited for the time limit");
+}
+
+#[test]
 fn every_example_of_the_console_runs() {
     let server = Server::of(vec![], vec![]);
     let page = server.get("/sql");
@@ -91,6 +125,27 @@ fn a_fault_fails_the_health_check_and_only_the_pages_give_its_cause() {
     let health = server.get("/healthz");
     assert_eq!((health.status, health.text()), (503, "unhealthy\n"));
     server.get("/").says("the disk is full");
+}
+
+#[test]
+fn no_page_is_shown_before_the_pipeline_has_started_and_no_uplink_is_held_up() {
+    let mut server = Server::of(vec![], vec![]);
+    server.started.send_replace(false);
+    std::thread::scope(|scope| {
+        let page = scope.spawn(|| server.get("/nodes"));
+        assert_eq!(server.send("POST", "/uplinks", &[], "{}").status, 204);
+        assert_eq!(server.send("POST", "/sql", &[], "SELECT 1").status, 200);
+        server.started.send_replace(true);
+        page.join().unwrap().says("Test farm");
+    });
+
+    // A start that fails ends the wait as one that takes too long does.
+    server.started.send_replace(false);
+    server.started = tokio::sync::watch::Sender::new(false);
+    for path in ["/", "/field?id=north", "/setup", "/download?file=report"] {
+        let page = server.get(path);
+        assert_eq!((page.says("soilflow is starting").status, page.header("refresh")), (503, "3"));
+    }
 }
 
 #[test]

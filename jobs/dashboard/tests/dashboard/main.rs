@@ -4,8 +4,11 @@
 
 mod charts;
 mod endpoints;
+mod exports;
 mod maps;
 mod pages;
+mod roles;
 mod rows;
 mod safety;
 mod server;
+mod water;

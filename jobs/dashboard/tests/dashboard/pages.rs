@@ -3,9 +3,11 @@
 use soilflow_dashboard::page_of;
 use soilflow_records::{Installation, real};
 use soilflow_tables::{
-    Alert, Forecast, Latest, LimitRow, Model, NodeEstimate, Notification, Reject,
+    Acknowledgement, Alert, FieldChange, FieldEstimate, Forecast, Latest, LimitRow, Model,
+    NodeEstimate, Notification, Reject,
 };
 
+use crate::charts::trace;
 use crate::rows::{NOW, alert, field, hours_ago, installation, latest, limit, reading};
 use crate::server::Server;
 
@@ -141,6 +143,45 @@ fn numbers_have_the_digits_that_their_intervals_support() {
 }
 
 #[test]
+fn a_soil_value_says_where_it_comes_from_and_how_it_has_changed() {
+    let server = farm(&["a"]);
+    let (depth_from_cm, depth_cm) = (Some(real(0.0)), Some(real(30.0)));
+    server.write([Latest {
+        node_id: None,
+        property: "ph".into(),
+        unit: "pH".into(),
+        value: Some(real(5.8)),
+        low: None,
+        high: None,
+        basis: "measured".into(),
+        method: Some("cacl2".into()),
+        depth_from_cm,
+        depth_cm,
+        samples: Some(11),
+        ..latest("", "a", NOW, 0.0)
+    }]);
+    server.write([FieldChange {
+        field_id: "a".into(),
+        property: "ph".into(),
+        method: Some("cacl2".into()),
+        depth_from_cm,
+        depth_cm,
+        earlier_time: hours_ago(9000.0),
+        time: NOW,
+        change: real(-0.6),
+        low: Some(real(-0.7)),
+        high: Some(real(-0.5)),
+        unit: "pH".into(),
+        basis: "measured".into(),
+        earlier_samples: 20,
+        samples: 11,
+    }]);
+    let page = server.get("/field?id=a");
+    page.says("Lab, 11 samples").says("20 and 11 samples");
+    page.says("pH · 0–30 cm · cacl2 -0.60 (-0.70 to -0.50) a fall");
+}
+
+#[test]
 fn any_name_has_a_page_and_stays_text_on_all_of_them() {
     let names = [
         "<script>alert(1)</script>",
@@ -202,11 +243,20 @@ fn an_acknowledged_alert_stays_open_and_a_notice_shows_its_last_state() {
         rule: "dry".into(),
         subject: "in-a".into(),
         detail: Some("connection refused".into()),
+        depth_cm: open.depth_cm,
+        depth_from_cm: None,
     };
     server.write([open.clone()]);
     assert!(
         server.get("/alerts").text().contains(&format!("data-acknowledge=\"{}\"", open.alert_id))
     );
+    server.write([Acknowledgement {
+        alert_id: open.alert_id.clone(),
+        rule: "dry".into(),
+        subject: "in-a".into(),
+        acknowledged_at: NOW,
+        acknowledged_by: Some("<b>Ana".into()),
+    }]);
     let events = [
         ("acknowledged", None),
         ("queued", Some("mail")),
@@ -216,8 +266,8 @@ fn an_acknowledged_alert_stays_open_and_a_notice_shows_its_last_state() {
     ];
     server.write(events.map(|(name, destination)| event(name, destination)));
     let page = server.get("/alerts");
-    page.says("1 open alert").says("Acknowledged").says("Delivered chat");
-    page.says("Failing mail dry at in-a: firing connection refused");
+    page.says("1 open alert").says("Acknowledged by <b>Ana").says("Delivered chat");
+    page.says("Failing mail dry at in-a, 20 cm: firing connection refused");
     assert!(!page.text().contains("data-acknowledge") && !page.words().contains("Queued"));
 }
 
@@ -279,4 +329,59 @@ fn long_lists_come_in_pages() {
     };
     server.write((1..=30).map(resolved));
     server.get("/alerts?past=2").says("No open alerts").says("21–30 of 30").says("n021");
+}
+
+#[test]
+fn each_figure_for_lead_says_what_it_is() {
+    let server = farm(&["a"]);
+    let [value, low, high] = [67.0, 48.0, 87.0].map(|number| Some(real(number)));
+    let scene = FieldEstimate {
+        field_id: "a".into(),
+        time: Some(NOW),
+        property: "pb".into(),
+        value,
+        low,
+        high,
+        unit: "mg/kg".into(),
+        validated: true,
+        model_id: "soil".into(),
+        scene_id: Some("s".into()),
+        method: Some("lab".into()),
+        depth_from_cm: None,
+        depth_cm: Some(real(20.0)),
+        mapped_share: None,
+        threshold: None,
+        area_over_limit_ha: None,
+        area_over_limit_low_ha: None,
+        area_over_limit_high_ha: None,
+        samples: Some(60),
+    };
+    let (property, unit, samples) = ("pb".into(), "mg/kg".into(), scene.samples);
+    let newest = latest("", "a", NOW, 0.0);
+    server.write([Latest { node_id: None, property, unit, value, low, high, samples, ..newest }]);
+    let [value, low, high, area] = [100.0, 50.0, 190.0, 2.2].map(|number| Some(real(number)));
+    let map = FieldEstimate { time: Some(hours_ago(900.0)), value, low, high, ..scene.clone() };
+    server.write([
+        scene,
+        FieldEstimate { mapped_share: Some(real(1.0)), area_over_limit_ha: area, ..map },
+    ]);
+    server.write([Alert {
+        node_id: None,
+        property: "pb".into(),
+        direction: "above".into(),
+        threshold: real(120.0),
+        area_ha: area,
+        low: Some(real(110.0)),
+        high: Some(real(270.0)),
+        ..alert("a", "a", 180.0)
+    }]);
+    let page = server.get("/field?id=a");
+    page.says("The map’s worst spot is estimated at 180 mg/kg (110–270)");
+    page.says("67 mg/kg (48–87) the map’s mean is 100 mg/kg (50–190)");
+    page.says("past it on the map Scene, by a model of 60 samples");
+    let chart = &page.specs("history-chart")[0];
+    assert_eq!(
+        ["dots", "mapped"].map(|style| trace(chart, style)[0][0]),
+        [Some(67.0), Some(100.0)]
+    );
 }

@@ -6,14 +6,34 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use soilflow_access::{Access, Account, Role};
 use soilflow_dashboard::{FarmView, Host, Setup};
+use soilflow_rates::export::Download;
+use soilflow_rates::{Rate, RateTotal};
 use soilflow_records::{Field, Installation};
+use soilflow_soil::FieldNdvi;
 use soilflow_sql::{Engine, Limits};
-use soilflow_store::{Changes, Sink, Storage};
-use soilflow_tables::Table;
+use soilflow_status::{FieldStatus, NodeStatus, StatusReason};
+use soilflow_store::{Outdated, Sink, Storage};
+use soilflow_tables::*;
+use soilflow_water::{IrrigationAdvice, MoistureForecast, WaterBalance};
 use tokio::sync::watch;
 
-use crate::rows::NOW;
+use crate::rows::{NOW, StatusTables};
+
+/// The tables that the pages read.
+fn layouts() -> Vec<Layout> {
+    macro_rules! of {
+        ($($row:ty),+) => { vec![$(<$row>::layout()),+] };
+    }
+    of! {
+        Acknowledgement, Alert, FieldChange, FieldEstimate, FieldRow, Forecast, InputColumn, Latest,
+        LayerRow, LimitRow, Map, Model, NodeEstimate, Notification, PhotoRow, Problem, Reading,
+        Reject, SampleRow, SceneRow, ZoneEstimate, ZoneRow, IrrigationAdvice, MoistureForecast,
+        WaterBalance, Rate, RateTotal, FieldStatus, NodeStatus, StatusReason, RootZoneReading,
+        FieldNdvi, NodeRow, Observation
+    }
+}
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -26,13 +46,17 @@ pub struct Pipeline {
 
 impl Host for Pipeline {
     fn farm(&self) -> FarmView {
-        let (fields, installations) = (self.fields[..].into(), self.installations[..].into());
-        FarmView { name: "Test farm".into(), fields, installations, now: NOW }
+        let fields = self.fields[..].into();
+        let (client, time_zone) = (Some("<b>Client".into()), chrono_tz::Pacific::Auckland);
+        FarmView { name: "Test farm".into(), client, time_zone, base_map: None, fields, now: NOW }
     }
 
-    fn acknowledge(&self, alert_id: &str) -> Result<String> {
+    fn acknowledge(&self, alert_id: &str, by: Option<&str>) -> Result<String> {
         ensure!(alert_id != "unknown", "no open alert has that id");
-        self.received.lock().unwrap().push(alert_id.into());
+        self.received
+            .lock()
+            .unwrap()
+            .push(by.map_or(alert_id.into(), |name| format!("{alert_id} by {name}")));
         Ok(format!("Acknowledged {alert_id}"))
     }
 
@@ -40,6 +64,15 @@ impl Host for Pipeline {
         self.health().map_err(anyhow::Error::msg)?;
         self.received.lock().unwrap().push(json.to_string());
         Ok(())
+    }
+
+    fn download(&self, field_id: &str, file: Download) -> Result<(&'static str, Vec<u8>)> {
+        ensure!(matches!(file, Download::Isoxml), "zone 2 of {field_id} has no rate");
+        Ok(("task.zip", field_id.into()))
+    }
+
+    fn editor(&self) -> Result<soilflow_setup::Editor> {
+        anyhow::bail!("this farm has no files")
     }
 
     fn metrics(&self) -> String {
@@ -51,10 +84,17 @@ impl Host for Pipeline {
     }
 }
 
+pub fn account(name: Option<&str>, role: Role, token: &str) -> Account {
+    Account { name: name.map(String::from), role, token: token.into() }
+}
+
 pub struct Server {
     pub address: SocketAddr,
     pub pipeline: Arc<Pipeline>,
+    pub access: Arc<Access>,
     pub commits: watch::Sender<u64>,
+    pub started: watch::Sender<bool>,
+    statuses: Mutex<StatusTables>,
     pub storage: Storage,
     pub folder: tempfile::TempDir,
 }
@@ -116,30 +156,32 @@ impl Server {
         let storage = Storage::local(&folder.path().join("data"))?;
         let limits = Limits { time: Duration::from_secs(120), memory_bytes: 512 << 20 };
         let (pipeline, commits) = (Arc::new(pipeline), watch::Sender::new(0));
+        let single = Vec::from_iter(token.map(|token| account(None, Role::Editor, token)));
+        let access = Arc::new(Access::new(single, folder.path().join("sessions"), false));
+        let statuses =
+            StatusTables::new(&storage, &pipeline.fields, &pipeline.installations).into();
+        let started = watch::Sender::new(true);
         let setup = Setup {
             root: folder.path().into(),
-            token: token.map(String::from),
+            access: Arc::clone(&access),
             public_url: public_url.map(String::from),
-            engine: Engine::new(&storage, Some(limits))?,
+            engine: Engine::new(&storage, layouts(), Some(limits))?,
             host: pipeline.clone(),
             commits: commits.subscribe(),
+            started: started.subscribe(),
         };
         let address = listener.local_addr()?;
         soilflow_dashboard::serve(listener, setup, storage.runtime())?;
-        Ok(Server { address, pipeline, commits, storage, folder })
+        Ok(Server { address, pipeline, access, commits, started, statuses, storage, folder })
     }
 
     /// Adds rows to their table, in one commit.
-    pub fn write<T: Table>(&self, rows: impl IntoIterator<Item = T>) {
+    pub fn write<T: soilflow_engine::Row>(&self, rows: impl IntoIterator<Item = T>) {
         let rows: Vec<T> = rows.into_iter().collect();
         let mut sink = Sink::open(&self.storage, &T::layout()).unwrap();
-        let changes = Changes {
-            removed: T::batch(&[]),
-            added: T::batch(&Vec::from_iter(&rows)),
-            replaced: &BTreeMap::new(),
-            whole_resident: false,
-        };
-        sink.commit(sink.stage(&changes, []).unwrap(), 0).unwrap();
+        let none = Outdated { rows: T::batch(&[]), spans: &BTreeMap::new(), resident: false };
+        sink.commit(sink.stage(&none, [T::batch(&Vec::from_iter(&rows))]).unwrap(), 0).unwrap();
+        self.statuses.lock().unwrap().follow(&self.storage, &rows);
         self.commits.send_modify(|commit| *commit += 1);
     }
 

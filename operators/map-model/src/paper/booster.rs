@@ -1,12 +1,12 @@
-//! Gradient-boosted trees, fitted by forust and laid out for prediction without branches.
+//! Gradient-boosted trees, fitted by forust.
 
 use forust_ml::objective::ObjectiveType;
 use forust_ml::{GradientBooster, Matrix};
-use multiversion::multiversion;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
+use soilflow_soil_model::learners::Node;
 
-use crate::lanes::{LANES, Lanes};
+use crate::trees::Trees;
 use crate::{FitError, SEED};
 
 /// Quantile bins per feature. Surveys are too small to gain from more.
@@ -73,27 +73,32 @@ impl Booster {
     }
 
     pub fn predict(&self, features: &[f32]) -> f64 {
-        let inner = (1 << self.depth) - 1;
-        let trees = self.splits.chunks_exact(inner).zip(self.leaves.chunks_exact(inner + 1));
-        let leaves = trees.map(|(splits, leaves)| {
+        let leaves = self.trees().map(|(splits, leaves)| {
             let leaf = (0..self.depth).fold(0, |at, _| {
                 let (feature, threshold) = splits[at];
                 2 * at + 1 + usize::from(features[feature as usize] >= threshold)
             });
-            f64::from(leaves[leaf - inner])
+            f64::from(leaves[leaf - splits.len()])
         });
         self.start + leaves.sum::<f64>()
     }
 
-    /// [`Booster::predict`] for a block.
-    pub fn predict_block(&self, features: &[Lanes]) -> [f64; LANES] {
-        let sums = match self.depth {
-            1 => sum::<1, 2>(self, features),
-            2 => sum::<3, 4>(self, features),
-            3 => sum::<7, 8>(self, features),
-            _ => sum::<15, 16>(self, features),
-        };
-        sums.0.map(|sum| self.start + f64::from(sum))
+    /// The form that predicts a block of pixels.
+    pub fn flattened(&self) -> Trees {
+        let trees =
+            self.trees().map(|(splits, leaves)| {
+                let splits = splits.iter().zip(0..).map(|(&(feature, threshold), at)| {
+                    Node::Split { feature, threshold, below: 2 * at + 1, rest: 2 * at + 2 }
+                });
+                splits.chain(leaves.iter().copied().map(Node::Leaf)).collect()
+            });
+        Trees::summed(self.start, trees)
+    }
+
+    /// Each tree's splits and leaves.
+    fn trees(&self) -> impl Iterator<Item = (&[(u32, f32)], &[f32])> {
+        let inner = (1 << self.depth) - 1;
+        self.splits.chunks_exact(inner).zip(self.leaves.chunks_exact(inner + 1))
     }
 
     fn lay_out(grown: &GradientBooster, depth: usize) -> Booster {
@@ -115,74 +120,13 @@ impl Booster {
     }
 }
 
-/// Evaluates every split for every pixel, from the leaves up, without leaving the registers.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn sum<const SPLITS: usize, const LEAVES: usize>(booster: &Booster, features: &[Lanes]) -> Lanes {
-    let mut sum = Lanes::default();
-    if features.is_empty() {
-        return sum;
-    }
-    let leaves = booster.leaves.as_chunks::<LEAVES>().0;
-    for (splits, leaves) in booster.splits.as_chunks::<SPLITS>().0.iter().zip(leaves) {
-        let tree = Tree { splits, leaves, features };
-        let value = match LEAVES {
-            2 => tree.of_depth_1(0),
-            4 => tree.of_depth_2(0),
-            8 => tree.of_depth_3(0),
-            _ => tree.of_depth_4(),
-        };
-        sum = Lanes::each(|l| sum.0[l] + value.0[l]);
-    }
-    sum
-}
-
-/// One tree and a block. Each depth has its own method, since a recursion would not be inlined.
-struct Tree<'a> {
-    splits: &'a [(u32, f32)],
-    leaves: &'a [f32],
-    features: &'a [Lanes],
-}
-
-impl Tree<'_> {
-    #[inline(always)]
-    fn choose(&self, at: usize, below: Lanes, rest: Lanes) -> Lanes {
-        let (feature, threshold) = self.splits[at];
-        // The limit never bites, but spares a branch.
-        let feature = &self.features[(feature as usize).min(self.features.len() - 1)];
-        Lanes::each(|l| {
-            let (below, rest) = (below.0[l], rest.0[l]);
-            if feature.0[l] < threshold { below } else { rest }
-        })
-    }
-
-    #[inline(always)]
-    fn of_depth_1(&self, at: usize) -> Lanes {
-        let first = 2 * at + 1 - self.splits.len();
-        self.choose(at, Lanes([self.leaves[first]; LANES]), Lanes([self.leaves[first + 1]; LANES]))
-    }
-
-    #[inline(always)]
-    fn of_depth_2(&self, at: usize) -> Lanes {
-        self.choose(at, self.of_depth_1(2 * at + 1), self.of_depth_1(2 * at + 2))
-    }
-
-    #[inline(always)]
-    fn of_depth_3(&self, at: usize) -> Lanes {
-        self.choose(at, self.of_depth_2(2 * at + 1), self.of_depth_2(2 * at + 2))
-    }
-
-    #[inline(always)]
-    fn of_depth_4(&self) -> Lanes {
-        self.choose(0, self.of_depth_3(1), self.of_depth_3(2))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use ndarray::Array2;
     use rand::Rng;
 
     use super::*;
+    use crate::lanes::Lanes;
 
     #[test]
     fn the_layout_predicts_what_forust_does() {
@@ -207,7 +151,9 @@ mod tests {
             for (row, expected) in features.outer_iter().zip(&expected) {
                 assert!((booster.predict(&row.to_vec()) - expected).abs() < 1e-6);
             }
-            for (found, expected) in booster.predict_block(&block).iter().zip(expected) {
+            for (found, expected) in
+                booster.flattened().predict(&block, &mut Vec::new()).iter().zip(expected)
+            {
                 assert!((found - expected).abs() < 1e-6);
             }
         }

@@ -1,15 +1,12 @@
 //! An extreme learning machine (Huang, Zhu and Siew 2006): random sigmoid nodes, and a ridge
 //! regression on what they put out.
 
-use faer::linalg::solvers::Solve;
-use faer::{Mat, Side};
-use multiversion::multiversion;
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{Cholesky, dot, vectorised_fn};
 
 use crate::lanes::{LANES, Lanes, weigh};
-use crate::spectrum::dot;
 use crate::{FitError, mean, seeded};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,12 +36,14 @@ impl Elm {
 
         let hidden: Vec<Vec<f32>> =
             features.outer_iter().map(|row| elm.hidden(row.iter())).collect();
-        let hidden = Mat::from_fn(rows, nodes, |row, node| f64::from(hidden[row][node]));
-        let offsets = Mat::from_fn(rows, 1, |row, _| values[row] - elm.level);
-        let gram = &hidden * hidden.transpose() + Mat::<f64>::identity(rows, rows) * ridge;
-        let factor = gram.llt(Side::Lower).map_err(|e| FitError::Learner(format!("ELM: {e}")))?;
-        let outputs = hidden.transpose() * factor.solve(&offsets);
-        elm.outputs = outputs.col(0).iter().map(|&weight| weight as f32).collect();
+        let hidden =
+            Array2::from_shape_fn((rows, nodes), |(row, node)| f64::from(hidden[row][node]));
+        let offsets = Array2::from_shape_fn((rows, 1), |(row, _)| values[row] - elm.level);
+        let mut gram = hidden.dot(&hidden.t());
+        (0..rows).for_each(|row| gram[(row, row)] += ridge);
+        let factor = Cholesky::of(gram).ok_or(FitError::Learner("ELM: no solution".into()))?;
+        let outputs = hidden.t().dot(&factor.solve(offsets));
+        elm.outputs = outputs.iter().map(|&weight| weight as f32).collect();
         Ok(elm)
     }
 
@@ -68,16 +67,17 @@ impl Elm {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn hidden_block(elm: &Elm, features: &[Lanes], nodes: &mut Vec<Lanes>) {
-    nodes.resize(elm.biases.len(), Lanes::default());
-    for (at, (node, bias)) in nodes.iter_mut().zip(&elm.biases).enumerate() {
-        let mut sum = Lanes([*bias; LANES]);
-        for (weights, feature) in elm.weights.iter().zip(features) {
-            let weight = weights[at];
-            sum = Lanes::each(|l| sum.0[l] + weight * feature.0[l]);
+vectorised_fn! {
+    fn hidden_block(elm: &Elm, features: &[Lanes], nodes: &mut Vec<Lanes>) {
+        nodes.resize(elm.biases.len(), Lanes::default());
+        for (at, (node, bias)) in nodes.iter_mut().zip(&elm.biases).enumerate() {
+            let mut sum = Lanes([*bias; LANES]);
+            for (weights, feature) in elm.weights.iter().zip(features) {
+                let weight = weights[at];
+                sum = Lanes::each(|l| sum.0[l] + weight * feature.0[l]);
+            }
+            *node = Lanes::each(|l| sigmoid(sum.0[l]));
         }
-        *node = Lanes::each(|l| sigmoid(sum.0[l]));
     }
 }
 

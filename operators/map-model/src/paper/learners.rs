@@ -55,9 +55,9 @@ impl Learner {
                     (0..features).map(|f| (at(Some(f)) - level) as f32).collect(),
                 )
             }
-            Learner::Forest(model) => FlatLearner::Forest(Trees::of(model)),
+            Learner::Forest(model) => FlatLearner::Trees(Trees::of(model)),
             Learner::Elm(model) => FlatLearner::Elm(model),
-            Learner::Booster(model) => FlatLearner::Booster(model),
+            Learner::Booster(model) => FlatLearner::Trees(model.flattened()),
         }
     }
 }
@@ -65,8 +65,7 @@ impl Learner {
 /// A learner in the form that predicts a block of pixels.
 pub(crate) enum FlatLearner<'a> {
     Linear(f64, Vec<f32>),
-    Forest(Trees),
-    Booster(&'a Booster),
+    Trees(Trees),
     Elm(&'a Elm),
 }
 
@@ -76,8 +75,7 @@ impl FlatLearner<'_> {
             FlatLearner::Linear(level, slopes) => {
                 weigh(slopes, features).0.map(|sum| level + f64::from(sum))
             }
-            FlatLearner::Forest(trees) => trees.predict(features, nodes),
-            FlatLearner::Booster(model) => model.predict_block(features),
+            FlatLearner::Trees(trees) => trees.predict(features, nodes),
             FlatLearner::Elm(model) => model.predict_block(features, nodes),
         }
     }

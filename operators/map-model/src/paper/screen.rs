@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::f64::consts::FRAC_PI_2;
 use std::fmt;
 
-use multiversion::multiversion;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::vectorised_fn;
 
 use super::boruta;
 use crate::lanes::Lanes;
@@ -122,10 +122,11 @@ impl Selection {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn standardise(features: &[Feature], removed: &[Lanes], rows: &mut [Lanes]) {
-    for (row, feature) in rows.iter_mut().zip(features) {
-        *row = Lanes::each(|l| feature.of(|band| removed[band].0[l]));
+vectorised_fn! {
+    fn standardise(features: &[Feature], removed: &[Lanes], rows: &mut [Lanes]) {
+        for (row, feature) in rows.iter_mut().zip(features) {
+            *row = Lanes::each(|l| feature.of(|band| removed[band].0[l]));
+        }
     }
 }
 

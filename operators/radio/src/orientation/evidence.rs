@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use soilflow_records::Placement;
 
 use super::line::Line;
-use super::sighting::Sighting;
+use super::observation::Observation;
 use crate::array::INDEX_RANGE;
 use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
@@ -31,19 +31,19 @@ const MOST_BIAS: f64 = 4.0;
 /// Some that are further behind come with them.
 pub(super) fn contenders<'a>(
     lines: &'a [Line],
-    sightings: &[Sighting],
+    observations: &[Observation],
     placement: Placement,
     reach: f64,
 ) -> Vec<(f64, &'a Line)> {
     // The most that each packet can add: on the line exactly, and at its prior exactly.
-    let peaks: Vec<[f64; 2]> = sightings.iter().map(peak_log_densities).collect();
+    let peaks: Vec<[f64; 2]> = observations.iter().map(peak_log_densities).collect();
     let mut hopes: Vec<(f64, f64, &Line)> = Vec::with_capacity(lines.len());
     for line in lines {
         let mut sums = peaks.iter().fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
         for missed in line.misses() {
             sums = [sums[0] - peaks[missed][0] + OUTLIER_RATE.ln(), sums[1] - peaks[missed][1]];
         }
-        let geometry = sums[0] + geometry(line, sightings, placement);
+        let geometry = sums[0] + geometry(line, observations, placement);
         if geometry + sums[1] > -reach {
             hopes.push((geometry + sums[1], geometry, line));
         }
@@ -54,7 +54,7 @@ pub(super) fn contenders<'a>(
         if hope < best - reach {
             break;
         }
-        let log_odds = geometry + heights(line, sightings);
+        let log_odds = geometry + heights(line, observations);
         best = log_odds.max(best);
         weighed.push((log_odds, line));
     }
@@ -62,25 +62,25 @@ pub(super) fn contenders<'a>(
 }
 
 /// The highest log density of a packet across a line, over that of random phases, and along it.
-fn peak_log_densities(sighting: &Sighting) -> [f64; 2] {
-    let across = sighting.aliases.cell_volume() / (TAU * sighting.aliases.sigma.powi(2));
-    let width = sighting.prior.map_or(INDEX_RANGE.end() - INDEX_RANGE.start(), |prior| {
+fn peak_log_densities(observation: &Observation) -> [f64; 2] {
+    let across = observation.aliases.cell_volume() / (TAU * observation.aliases.sigma.powi(2));
+    let width = observation.prior.map_or(INDEX_RANGE.end() - INDEX_RANGE.start(), |prior| {
         SCATTERS[0] * prior.sigma.0 * TAU.sqrt()
     });
     [across.ln(), -width.ln()]
 }
 
 /// What the line's place adds to its log odds, by Laplace's approximation over its four parameters.
-fn geometry(line: &Line, sightings: &[Sighting], placement: Placement) -> f64 {
+fn geometry(line: &Line, observations: &[Observation], placement: Placement) -> f64 {
     let fitted = &line.orientation;
     let (up, centre) = (Vector::from(fitted.up), Vector::from(fitted.centre));
     let (up_variance, centre_variance) = (fitted.up_sigma_rad.powi(2), fitted.centre_sigma.powi(2));
 
     let misfit: f64 = line
-        .points(sightings)
-        .map(|(sighting, index)| {
+        .points(observations)
+        .map(|(observation, index)| {
             let aside = (index - centre).across(up);
-            aside.dot(aside) / sighting.aliases.sigma.powi(2)
+            aside.dot(aside) / observation.aliases.sigma.powi(2)
         })
         .sum();
 
@@ -104,8 +104,8 @@ fn geometry(line: &Line, sightings: &[Sighting], placement: Placement) -> f64 {
 }
 
 /// Whether the line's √ε is near the priors on average.
-pub(super) fn fits_priors(line: &Line, sightings: &[Sighting]) -> bool {
-    let errors = prior_errors(line, sightings);
+pub(super) fn fits_priors(line: &Line, observations: &[Observation]) -> bool {
+    let errors = prior_errors(line, observations);
     errors.iter().map(|error| error.sigmas).sum::<f64>().abs() <= MOST_BIAS * errors.len() as f64
 }
 
@@ -117,11 +117,11 @@ struct PriorError {
     sigma: f64,
 }
 
-fn prior_errors(line: &Line, sightings: &[Sighting]) -> Vec<PriorError> {
+fn prior_errors(line: &Line, observations: &[Observation]) -> Vec<PriorError> {
     let middle = Vector::from(line.orientation.centre).length();
-    line.points(sightings)
-        .filter_map(|(sighting, index)| {
-            let prior = sighting.prior?;
+    line.points(observations)
+        .filter_map(|(observation, index)| {
+            let prior = observation.prior?;
             Some(PriorError {
                 sigmas: (prior.sqrt_permittivity.0 - index.length()) / prior.sigma.0,
                 lever: (index.length() - middle) / prior.sigma.0,
@@ -135,9 +135,9 @@ fn prior_errors(line: &Line, sightings: &[Sighting]) -> Vec<PriorError> {
 ///
 /// A prior's error is a bias, a wrong gain and scatter. Many packets therefore do not average the
 /// bias away, yet they do show whether the soil got wetter or drier, which tells up from down.
-fn heights(line: &Line, sightings: &[Sighting]) -> f64 {
-    let errors = prior_errors(line, sightings);
-    let without_prior = line.points(sightings).count() - errors.len();
+fn heights(line: &Line, observations: &[Observation]) -> f64 {
+    let errors = prior_errors(line, observations);
+    let without_prior = line.points(observations).count() - errors.len();
     let sum = |term: fn(&PriorError) -> f64| errors.iter().map(term).sum::<f64>();
     let count = errors.len() as f64;
     let (e, ee) = (sum(|p| p.sigmas), sum(|p| p.sigmas * p.sigmas));

@@ -3,8 +3,9 @@
 //! There are thousands of guesses, so each lane takes one. Single precision is enough, because a
 //! line is fitted afresh to the aliases that its guess picks.
 
-use super::sighting::Sighting;
-use crate::lanes::{Isa, LANES, Number, Singles};
+use soilflow_numeric::simd::{Isa, LANES, Number, Singles};
+
+use super::observation::Observation;
 
 /// The χ² beyond which a packet is off a line: 1 in 1,000 on two degrees of freedom.
 pub(super) const OUTLIER_GATE: f64 = 13.8;
@@ -22,7 +23,7 @@ pub(super) type Guess = [Pick; 2];
 
 /// Two packets, through whose aliases lines are drawn.
 #[derive(Clone, Copy)]
-pub(super) struct Pair<'a>(pub &'a Sighting, pub &'a Sighting);
+pub(super) struct Pair<'a>(pub &'a Observation, pub &'a Observation);
 
 /// One guess's line in each lane.
 pub(super) struct Lines<S: Isa> {
@@ -100,24 +101,24 @@ impl<S: Isa> Lines<S> {
     ///
     /// The misfit is that of [`super::Orientation::misfit`].
     #[inline(always)]
-    pub fn pick(&self, sighting: &Sighting) -> [Pick; LANES] {
+    pub fn pick(&self, observation: &Observation) -> [Pick; LANES] {
         let isa = self.isa;
         let (zero, never) = (Singles::all(isa, 0.0), Singles::all(isa, f32::INFINITY));
-        let variance = zero.like(sighting.aliases.sigma.powi(2) + self.centre_variance);
+        let variance = zero.like(observation.aliases.sigma.powi(2) + self.centre_variance);
         let lowest = zero - dot(self.centre, self.up);
         let (expected, weight) =
-            sighting.prior.map_or((0.0, 0.0), |p| (p.sqrt_permittivity.0, p.sigma.powi(-2)));
+            observation.prior.map_or((0.0, 0.0), |p| (p.sqrt_permittivity.0, p.sigma.powi(-2)));
         let (expected, weight) = (zero.like(expected) - self.prior_bias, zero.like(weight));
 
         let (mut least, mut picks, mut number) = (never, zero.like(MISSED.into()), zero);
-        for &[x, y, z, length] in &sighting.rounded {
+        for &[x, y, z, length] in &observation.rounded {
             let index = [Singles::all(isa, x), Singles::all(isa, y), Singles::all(isa, z)];
             let offset = less(index, self.centre);
             let height = dot(offset, self.up);
             let aside = less_scaled(offset, self.up, height);
             let misfit =
                 dot(aside, aside) / variance.add_product(height * height, self.up_variance);
-            let score = if sighting.prior.is_some() {
+            let score = if observation.prior.is_some() {
                 let surprise = expected - Singles::all(isa, length);
                 misfit.add_product(surprise * surprise, weight)
             } else {
@@ -164,15 +165,15 @@ fn cross<T: Number>([a, b, c]: [T; 3], [x, y, z]: [T; 3]) -> [T; 3] {
 
 #[cfg(test)]
 mod tests {
+    use soilflow_numeric::vectorised;
     use soilflow_records::{Phases, real};
 
     use super::*;
-    use crate::lanes::vectorised;
     use crate::synth::Burial;
     use crate::{Orientation, Packet, Prior};
 
     /// One guess's pick in double precision.
-    fn plain_pick(pair: Pair, [from, to]: Guess, sighting: &Sighting) -> Pick {
+    fn plain_pick(pair: Pair, [from, to]: Guess, observation: &Observation) -> Pick {
         let (from, to) = (pair.0.candidates[usize::from(from)], pair.1.candidates[usize::from(to)]);
         let (step, sigma) = (to - from, pair.variance().sqrt());
         assert!(from.cross(to).length() < step.length() + 4.001 * sigma * from.length());
@@ -183,11 +184,12 @@ mod tests {
             centre_sigma: real(sigma / 2.0),
         };
         let bias = pair.0.prior.map_or(0.0, |prior| prior.sqrt_permittivity.0 - from.length());
-        let scores = (0..).zip(&sighting.candidates).filter_map(|(number, &index)| {
-            let misfit = line.misfit(index, sighting.aliases.sigma);
-            let surprise = sighting.prior.map_or((index - line.centre.into()).length(), |prior| {
-                (prior.sqrt_permittivity.0 - bias - index.length()) / prior.sigma.0
-            });
+        let scores = (0..).zip(&observation.candidates).filter_map(|(number, &index)| {
+            let misfit = line.misfit(index, observation.aliases.sigma);
+            let surprise =
+                observation.prior.map_or((index - line.centre.into()).length(), |prior| {
+                    (prior.sqrt_permittivity.0 - bias - index.length()) / prior.sigma.0
+                });
             (misfit < OUTLIER_GATE).then_some((real(misfit + surprise.powi(2)), number))
         });
         scores.min().map_or(MISSED, |(_, number)| number)
@@ -197,7 +199,7 @@ mod tests {
     fn picks_match_a_plain_search() {
         let (mut hits, mut differences) = (0, 0);
         for seed in 0..20 {
-            let sight = |index: f64, has_prior: bool| {
+            let observe = |index: f64, has_prior: bool| {
                 let phases = Phases {
                     radians: Burial::random(seed).phases(index * index, 0.132, 915e6).map(real),
                     sigma_rad: real(0.03),
@@ -206,14 +208,16 @@ mod tests {
                     carrier_offset_hz: real(0.0),
                 };
                 let prior = Prior { sqrt_permittivity: real(index + 0.1), sigma: real(0.3) };
-                Sighting::of(&Packet { phases, prior: has_prior.then_some(prior) }, 0.132).unwrap()
+                Observation::of(&Packet { phases, prior: has_prior.then_some(prior) }, 0.132)
+                    .unwrap()
             };
-            let (a, b) = (sight(3.6, true), sight(3.3 + 0.07 * seed as f64, true));
-            let (pair, third, mut guesses) = (Pair(&a, &b), sight(4.1, seed % 2 == 0), Vec::new());
+            let (a, b) = (observe(3.6, true), observe(3.3 + 0.07 * seed as f64, true));
+            let (pair, third, mut guesses) =
+                (Pair(&a, &b), observe(4.1, seed % 2 == 0), Vec::new());
             vectorised!(|isa| pair.guess(isa, &mut guesses));
             for group in guesses.chunks(LANES) {
                 let chosen = vectorised!(|isa| pair.lines(isa, group).pick(&third));
-                let portable = pair.lines(pulp::Scalar256b, group).pick(&third);
+                let portable = pair.lines(soilflow_numeric::simd::Portable, group).pick(&third);
                 for (lane, &guess) in group.iter().enumerate() {
                     let expected = plain_pick(pair, guess, &third);
                     hits += u32::from(expected != MISSED);

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use soilflow_numeric::simd::{Isa, LANES};
+use soilflow_numeric::vectorised;
 use soilflow_records::real;
 
 use super::Orientation;
 use super::guesses::{Guess, MISSED, OUTLIER_GATE, Pair, Pick};
-use super::sighting::Sighting;
-use crate::lanes::{Isa, LANES, vectorised};
+use super::observation::Observation;
 use crate::vector::Vector;
 
 /// Two packets make a line, and a third tests it.
@@ -33,7 +34,7 @@ pub(super) enum Ends {
 }
 
 struct Search<'a> {
-    sightings: &'a [Sighting],
+    observations: &'a [Observation],
     most_misses: usize,
     ends: Ends,
     /// Most guesses pick the same aliases as an earlier one.
@@ -43,21 +44,21 @@ struct Search<'a> {
 
 /// The lines through the aliases of some pairs of packets that miss at most so many packets.
 pub(super) fn lines(
-    sightings: &[Sighting],
+    observations: &[Observation],
     pairs: impl IntoIterator<Item = (usize, usize)>,
     most_misses: usize,
     ends: Ends,
 ) -> Vec<Line> {
-    let has_priors = sightings.iter().any(|sighting| sighting.prior.is_some());
+    let has_priors = observations.iter().any(|observation| observation.prior.is_some());
     let most = if has_priors { MOST_ALIASES } else { MOST_ALIASES_WITHOUT_PRIORS };
-    if sightings.iter().any(|sighting| sighting.candidates.len() > most) {
+    if observations.iter().any(|observation| observation.candidates.len() > most) {
         return Vec::new();
     }
     let tried = HashSet::with_capacity(MOST_ALIASES);
-    let mut search = Search { sightings, most_misses, ends, tried, found: Vec::new() };
-    let (mut guesses, mut picks) = (Vec::new(), vec![MISSED; LANES * sightings.len()]);
+    let mut search = Search { observations, most_misses, ends, tried, found: Vec::new() };
+    let (mut guesses, mut picks) = (Vec::new(), vec![MISSED; LANES * observations.len()]);
     for (a, b) in pairs {
-        search.try_pair(Pair(&sightings[a], &sightings[b]), &mut guesses, &mut picks);
+        search.try_pair(Pair(&observations[a], &observations[b]), &mut guesses, &mut picks);
     }
     search.found
 }
@@ -67,7 +68,7 @@ impl Search<'_> {
         vectorised!(|isa| pair.guess(isa, guesses));
         for group in guesses.chunks(LANES) {
             let misses = vectorised!(|isa| self.pick(isa, pair, group, picks));
-            let lines = picks.chunks(self.sightings.len()).zip(misses).take(group.len());
+            let lines = picks.chunks(self.observations.len()).zip(misses).take(group.len());
             for (picks, misses) in lines {
                 if misses <= self.most_misses {
                     self.add(picks);
@@ -86,9 +87,9 @@ impl Search<'_> {
         picks: &mut [Pick],
     ) -> [usize; LANES] {
         let (lines, mut misses) = (pair.lines(isa, group), [0; LANES]);
-        for (position, sighting) in self.sightings.iter().enumerate() {
-            for (lane, pick) in lines.pick(sighting).into_iter().enumerate() {
-                picks[lane * self.sightings.len() + position] = pick;
+        for (position, observation) in self.observations.iter().enumerate() {
+            for (lane, pick) in lines.pick(observation).into_iter().enumerate() {
+                picks[lane * self.observations.len() + position] = pick;
                 misses[lane] += usize::from(pick == MISSED);
             }
             if misses.iter().all(|&misses| misses > self.most_misses) {
@@ -105,12 +106,12 @@ impl Search<'_> {
         {
             return;
         }
-        let Some(line) = Line::fit(picks.to_vec(), self.sightings) else { return };
+        let Some(line) = Line::fit(picks.to_vec(), self.observations) else { return };
         if line.picks != picks && !self.is_new(&line.picks) {
             return;
         }
         if self.ends == Ends::AlsoDropped && line.misses().count() < self.most_misses {
-            for end in line.loose_ends(self.sightings) {
+            for end in line.loose_ends(self.observations) {
                 let mut shorter = line.picks.clone();
                 shorter[end] = MISSED;
                 self.add(&shorter);
@@ -127,20 +128,20 @@ impl Search<'_> {
 /// The packets that have a pick, each with its position and its alias.
 fn picked<'a>(
     picks: &'a [Pick],
-    sightings: &'a [Sighting],
-) -> impl Iterator<Item = (usize, &'a Sighting, Vector)> {
-    sightings.iter().zip(picks).enumerate().filter_map(|(position, (sighting, &pick))| {
-        Some((position, sighting, *sighting.candidates.get(usize::from(pick))?))
+    observations: &'a [Observation],
+) -> impl Iterator<Item = (usize, &'a Observation, Vector)> {
+    observations.iter().zip(picks).enumerate().filter_map(|(position, (observation, &pick))| {
+        Some((position, observation, *observation.candidates.get(usize::from(pick))?))
     })
 }
 
 impl Line {
     /// Weighted total least squares, dropping the worst packet until the rest fit.
-    fn fit(mut picks: Vec<Pick>, sightings: &[Sighting]) -> Option<Line> {
+    fn fit(mut picks: Vec<Pick>, observations: &[Observation]) -> Option<Line> {
         loop {
             let points = || {
-                picked(&picks, sightings)
-                    .map(|(at, sighting, index)| (at, index, sighting.aliases.sigma.powi(-2)))
+                picked(&picks, observations)
+                    .map(|(at, observation, index)| (at, index, observation.aliases.sigma.powi(-2)))
             };
             let (mut count, mut total, mut sum) = (0, 0.0, Vector::default());
             for (_, index, weight) in points() {
@@ -185,10 +186,10 @@ impl Line {
     }
 
     /// The lowest packet and the highest, where that one lies far from the rest.
-    fn loose_ends(&self, sightings: &[Sighting]) -> impl Iterator<Item = usize> + use<> {
+    fn loose_ends(&self, observations: &[Observation]) -> impl Iterator<Item = usize> + use<> {
         let up = Vector::from(self.orientation.up);
-        let mut heights = Vec::with_capacity(sightings.len());
-        heights.extend(picked(&self.picks, sightings).map(|(at, _, index)| (index.dot(up), at)));
+        let mut heights = Vec::with_capacity(observations.len());
+        heights.extend(picked(&self.picks, observations).map(|(at, _, index)| (index.dot(up), at)));
         heights.sort_by(|a, b| a.0.total_cmp(&b.0));
         let last = heights.len() - 1;
         [(heights[0], heights[2]), (heights[last], heights[last - 2])]
@@ -199,9 +200,9 @@ impl Line {
     /// The packets on the line, each with its alias.
     pub fn points<'a>(
         &'a self,
-        sightings: &'a [Sighting],
-    ) -> impl Iterator<Item = (&'a Sighting, Vector)> {
-        picked(&self.picks, sightings).map(|(_, sighting, index)| (sighting, index))
+        observations: &'a [Observation],
+    ) -> impl Iterator<Item = (&'a Observation, Vector)> {
+        picked(&self.picks, observations).map(|(_, observation, index)| (observation, index))
     }
 
     /// The positions of the packets that are not on the line.

@@ -6,7 +6,7 @@
 mod evidence;
 mod guesses;
 mod line;
-mod sighting;
+mod observation;
 mod verdict;
 
 use soilflow_records::{Installation, Real, real};
@@ -15,7 +15,7 @@ use crate::Packet;
 use crate::array::{APEX, Aliases, Beam};
 use crate::permittivity::TILT_SIGMA_RAD;
 use crate::vector::Vector;
-use sighting::Sighting;
+use observation::Observation;
 use verdict::Verdict;
 
 /// How many packets are kept.
@@ -91,10 +91,10 @@ impl OrientationFit {
         if !self.keep(packet, spacing_m) {
             return;
         }
-        let sightings: Vec<Sighting> =
-            self.telling.iter().filter_map(|kept| Sighting::of(kept, spacing_m)).collect();
+        let observations: Vec<Observation> =
+            self.telling.iter().filter_map(|kept| Observation::of(kept, spacing_m)).collect();
         let kept = self.telling.len();
-        match verdict::judge(&sightings, installation.placement) {
+        match verdict::judge(&observations, installation.placement) {
             Verdict::Settled(orientation) => {
                 *self = OrientationFit { telling: Vec::new(), settled: Some(orientation) };
             }

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use super::cholesky::{Cholesky, dot};
-use super::track::{BLOCKS_PER_CHIRP, Block, mean};
+use soilflow_numeric::dot;
+
+use super::elimination::solve;
+use super::totals::{Total, Totals};
+use super::track::BLOCKS_PER_CHIRP;
 use super::wander::Estimate;
 use crate::{RadioError, wrap};
 
@@ -27,18 +30,12 @@ pub(super) struct Powers {
 }
 
 impl Powers {
-    pub fn of(blocks: &[Block], turns: &[Range<usize>; 5]) -> Powers {
-        let (mut signal, mut left, mut count) = (0.0, 0.0, 0.0);
-        for (turn, range) in turns.iter().enumerate() {
-            let mean = mean(&blocks[range.clone()]);
-            signal += if turn < 4 { mean.norm_sqr() / 4.0 } else { 0.0 };
-            for block in blocks[range.clone()].iter().filter(|block| block.samples > 0.0) {
-                left += (block.sum - mean * block.samples).norm_sqr() / block.samples;
-                count += 1.0;
-            }
-        }
+    /// The turns have so many blocks in all.
+    pub fn of(turns: &[Total; 5], blocks: usize) -> Powers {
+        let signal = turns[..4].iter().map(|turn| turn.mean().norm_sqr() / 4.0).sum();
+        let left = turns.iter().map(|turn| turn.unexplained()).sum::<f64>().max(f64::MIN_POSITIVE);
         // Five complex means and three real parameters have each taken their share of the noise.
-        Powers { signal, residual: left / f64::max(count - 6.5, 1.0) }
+        Powers { signal, residual: left / f64::max(blocks as f64 - 6.5, 1.0) }
     }
 
     /// Whether the fit leaves little but noise.
@@ -48,26 +45,22 @@ impl Powers {
 }
 
 /// Whether both down-chirps are there, in step with the rest of the packet.
-pub(super) fn has_down_chirps(blocks: &[Block], rest: Range<usize>, noise_power: f64) -> bool {
-    let expected = mean(&blocks[rest]);
-    let both = &blocks[blocks.len() - 2 * BLOCKS_PER_CHIRP..];
-    let samples: f64 = both.iter().map(|block| block.samples).sum();
-    let is_in_step = |chirp| (mean(chirp) * expected.conj()).re > 0.5 * expected.norm_sqr();
-    mean(both).norm_sqr() * samples > LEAST_DOWN_CHIRP_SNR * noise_power
-        && both.chunks(BLOCKS_PER_CHIRP).all(is_in_step)
+pub(super) fn has_down_chirps(totals: &Totals, rest: Range<usize>, noise_power: f64) -> bool {
+    let [first, second, end] = [2, 1, 0].map(|chirps| totals.len() - chirps * BLOCKS_PER_CHIRP);
+    let expected = totals.of(rest).mean();
+    let is_in_step =
+        |chirp| (totals.of(chirp).mean() * expected.conj()).re > 0.5 * expected.norm_sqr();
+    totals.of(first..end).explained() > LEAST_DOWN_CHIRP_SNR * noise_power
+        && is_in_step(first..second)
+        && is_in_step(second..end)
 }
 
 /// Checks that every antenna is heard.
-pub(super) fn antennas(
-    blocks: &[Block],
-    turns: &[Range<usize>; 5],
-    noise_power: f64,
-) -> Result<(), RadioError> {
-    let powers = turns.clone().map(|turn| mean(&blocks[turn]).norm_sqr());
+pub(super) fn antennas(turns: &[Total; 5], noise_power: f64) -> Result<(), RadioError> {
+    let powers = turns.map(|turn| turn.mean().norm_sqr());
     let strongest = powers.into_iter().fold(0.0, f64::max);
     for ((antenna, turn), power) in (1..=4).zip(turns).zip(powers) {
-        let samples: f64 = blocks[turn.clone()].iter().map(|block| block.samples).sum();
-        if power * samples < LEAST_ANTENNA_SNR * noise_power
+        if turn.explained() < LEAST_ANTENNA_SNR * noise_power
             || power < LEAST_ANTENNA_POWER * strongest
         {
             return Err(RadioError::WeakAntenna(antenna));
@@ -80,8 +73,7 @@ pub(super) fn antennas(
 pub(super) fn is_switched(estimate: &Estimate) -> bool {
     let [second, third, fourth] = estimate.radians;
     let steps = [second, third - second, fourth - third];
-    let whitened =
-        Cholesky::of_matrix(&estimate.covariance).map(|factor| factor.whiten(estimate.radians));
-    whitened.is_some_and(|whitened| dot(&whitened, &whitened) > SWITCHING_GATE)
+    solve(estimate.covariance, estimate.radians)
+        .is_some_and(|solved| dot(&solved, &estimate.radians) > SWITCHING_GATE)
         && steps.iter().any(|&step| wrap(step).abs() > LEAST_STEP_RAD)
 }

@@ -1,64 +1,63 @@
 //! The matched filter: each eighth of a chirp, at the full sample rate, becomes one complex sum.
 
-use std::ops::Range;
-
 use rustfft::num_complex::{Complex, Complex64};
+use soilflow_numeric::simd::{Doubles, Isa, LANES, Number, Singles};
+use soilflow_numeric::vectorised;
 
-use super::phasor::{add_product, conjugates, in_all_lanes, times};
+use super::aligned::Aligned;
+use super::phasor::{add_product, conjugates, in_all_lanes, times, widened};
 use super::samples::{PADDING, Recording};
 use super::spectrum::Sweep;
-use super::track::{BLOCKS_PER_CHIRP, Block, Track, mean};
-use crate::lanes::{Doubles, Isa, LANES, Number, Singles, vectorised};
+use super::track::{BLOCKS_PER_CHIRP, Chirp, LANE_NUMBERS, Track};
 
 /// The most samples that are summed on one single-precision phase recurrence.
 const STRETCH: usize = 256;
 /// The samples in one step of the recurrence. With two vectors, neither waits for its last step.
 const STRIDE: usize = PADDING;
-const LANE_NUMBERS: [f64; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 /// A symbol that explains this part of a chirp's energy leaves too little for any other.
 const CLEAR_SHARE: f64 = 0.7;
 
-type Chirp = [Block; BLOCKS_PER_CHIRP];
 type Stride = [[f32; LANES]; 2];
 
-/// A stretch of each block, with the chirp's phase and frequency at its start.
+/// The conjugate of a chirp's quadratic phase, which is the same for every stretch: its cosine,
+/// its sine for an up-chirp, and its sine for a down-chirp.
 #[derive(Default)]
-struct Stretches {
-    samples: [Range<usize>; BLOCKS_PER_CHIRP],
-    turns: [f64; BLOCKS_PER_CHIRP],
-    turns_per_sample: [f64; BLOCKS_PER_CHIRP],
-}
+pub(super) struct Bend(Aligned<f32>);
 
 /// A matched filter for one track.
-#[repr(align(64))]
-pub(super) struct Dechirper {
-    /// The conjugate of a chirp's quadratic phase, which is the same for every stretch: its cosine,
-    /// its sine for an up-chirp, and its sine for a down-chirp.
-    bend: [[f32; STRETCH]; 3],
+pub(super) struct Dechirper<'a> {
+    bend: &'a [[f32; STRETCH]],
     track: Track,
 }
 
-impl Dechirper {
-    pub fn new(track: Track) -> Self {
-        let mut dechirper = Dechirper { bend: [[0.0; STRETCH]; 3], track };
-        vectorised!(|isa| dechirper.fill_bend(isa));
-        dechirper
-    }
+/// What each stretch of a chirp is correlated from.
+struct Inputs<'a, S: Isa> {
+    samples: [&'a [f32]; 2],
+    mean: Complex<Singles<S>>,
+    bend: [&'a [f32; STRETCH]; 2],
+}
 
-    #[inline(always)]
-    fn fill_bend<S: Isa>(&mut self, isa: S) {
-        let curvature = 0.5 / (self.track.samples_per_chirp() * self.track.samples_per_chip);
-        let longest_block = self.track.samples_per_chirp().abs() as usize / BLOCKS_PER_CHIRP + 2;
-        for first in (0..longest_block.min(STRETCH)).step_by(LANES) {
-            let samples = Doubles::new(isa, LANE_NUMBERS) + Doubles::all(isa, first as f64);
-            let Complex { re: cos, im: sin } =
-                conjugates(isa, (samples * samples).values(), curvature);
-            for (table, values) in self.bend.iter_mut().zip([cos, sin, sin.like(0.0) - sin]) {
-                table[first..first + LANES].copy_from_slice(&values.values());
+impl Bend {
+    pub fn dechirper(&mut self, track: Track) -> Dechirper<'_> {
+        self.0.reuse(3 * STRETCH);
+        let tables = self.0.as_chunks_mut::<STRETCH>().0;
+        let curvature = 0.5 / (track.samples_per_chirp() * track.samples_per_chip);
+        let longest_block =
+            (track.samples_per_chirp().abs() as usize / BLOCKS_PER_CHIRP + 2).min(STRETCH);
+        vectorised!(|isa| {
+            for first in (0..longest_block.next_multiple_of(STRIDE)).step_by(LANES) {
+                let samples = Doubles::new(isa, LANE_NUMBERS) + Doubles::all(isa, first as f64);
+                let Complex { re: cos, im: sin } = conjugates(isa, samples * samples, curvature);
+                for (table, values) in tables.iter_mut().zip([cos, sin, sin.like(0.0) - sin]) {
+                    table[first..first + LANES].copy_from_slice(&values.values());
+                }
             }
-        }
+        });
+        Dechirper { bend: tables, track }
     }
+}
 
+impl Dechirper<'_> {
     /// The blocks of one chirp that carries a symbol. Phase is continuous from chirp to chirp.
     pub fn chirp(&self, recording: &Recording, chirp: isize, sweep: Sweep, symbol: f64) -> Chirp {
         vectorised!(|isa| self.blocks(isa, recording, chirp as f64, sweep, symbol))
@@ -67,18 +66,23 @@ impl Dechirper {
     /// The blocks of an up-chirp, for whichever of the symbols either side of a bin fits better.
     pub fn symbol_near(&self, recording: &Recording, chirp: isize, bin: f64) -> Chirp {
         let read = |symbol: f64| {
-            self.chirp(recording, chirp, Sweep::Up, symbol.rem_euclid(self.track.chips_per_chirp))
+            let size = self.track.chips_per_chirp;
+            let symbol = size * (symbol / size).centred_fraction();
+            self.chirp(
+                recording,
+                chirp,
+                Sweep::Up,
+                if symbol < 0.0 { symbol + size } else { symbol },
+            )
         };
-        let nearest = read(bin.round());
-        let power = mean(&nearest).norm_sqr();
-        let unexplained = |block: &Block| {
-            CLEAR_SHARE * block.sum.norm_sqr() / block.samples.max(1.0) - power * block.samples
-        };
-        if nearest.iter().map(unexplained).sum::<f64>() < 0.0 {
+        let nearest = read(bin.rounded());
+        let (explained, energy) =
+            vectorised!(|isa| (nearest.explained(isa), nearest.energies(isa).sum()));
+        if explained > CLEAR_SHARE * energy {
             return nearest;
         }
-        let other = read(bin.round() + (bin - bin.round()).signum());
-        if mean(&other).norm_sqr() > power { other } else { nearest }
+        let other = read(bin.rounded() + bin.centred_fraction().signum());
+        if vectorised!(|isa| other.explained(isa)) > explained { other } else { nearest }
     }
 
     #[inline(always)]
@@ -90,101 +94,116 @@ impl Dechirper {
         sweep: Sweep,
         symbol: f64,
     ) -> Chirp {
-        let Track { chips_per_chirp: size, samples_per_chip, turns_per_sample: carrier, .. } =
-            self.track;
-        let (chirps_per_chip, chips_per_sample) = (size.recip(), samples_per_chip.recip());
-        let (start, sign) = (self.track.sample_at(chirp), sweep.sign());
-        let len = recording.len() as i64;
-        let sample_of = |chip: f64| ((start + chip * samples_per_chip + 1.0) as i64).clamp(0, len);
-        let chip_of = |sample: f64| (sample - start) * chips_per_sample;
-        let (width, wrap) = (size / BLOCKS_PER_CHIRP as f64, size - symbol);
+        let Track { chips_per_chirp: size, samples_per_chip, .. } = self.track;
+        let zero = Doubles::all(isa, 0.0);
+        let [chirps_per_chip, chips_per_sample] =
+            [zero.like(size.recip()), zero.like(samples_per_chip.recip())];
+        let (start, half) = (zero.like(self.track.sample_at(chirp)), zero.like(0.5));
+        let (sign, carrier) = (zero.like(sweep.sign()), zero.like(self.track.turns_per_sample));
 
-        let mut blocks = [Block::default(); BLOCKS_PER_CHIRP];
-        // Each block's samples that are still to be summed, and its frequency at the chirp's start.
-        let mut left = [(0, 0, 0.0); BLOCKS_PER_CHIRP];
-        for ((number, block), left) in (0..).zip(&mut blocks).zip(&mut left) {
-            // A block in which the frequency wraps keeps only its longer side.
-            let (low, high) = (f64::from(number) * width, f64::from(number + 1) * width);
-            let wrapped = wrap < low + 0.5 * width;
-            let (low, high) = if wrapped { (low.max(wrap), high) } else { (low, high.min(wrap)) };
-            let (from, to) = (sample_of(low), sample_of(high));
-            let lowest = symbol * chirps_per_chip - if wrapped { 1.5 } else { 0.5 };
-            let middle = if from < to { chip_of((from + to - 1) as f64 / 2.0) } else { low };
-            block.samples = (to - from) as f64;
-            block.chirps = chirp + middle * chirps_per_chip;
-            block.turns_per_chip = sign * (lowest + middle * chirps_per_chip);
-            *left = (from, to.max(from), lowest);
+        // In chips. A block in which the frequency wraps keeps only its longer side.
+        let (width, wrap) = (zero.like(size / BLOCKS_PER_CHIRP as f64), zero.like(size - symbol));
+        let low = Doubles::new(isa, LANE_NUMBERS) * width;
+        let (centre, high) = (low + half * width, low + width);
+        let (low, high) = (
+            wrap.if_below(centre, low.max(wrap), low),
+            wrap.if_below(centre, high, high.min(wrap)),
+        );
+        // Each block's frequency at the chirp's start.
+        let lowest =
+            zero.like(symbol) * chirps_per_chip - wrap.if_below(centre, zero.like(1.5), half);
+
+        let mut from = sample_after(start + low * zero.like(samples_per_chip), recording);
+        let to = sample_after(start + high * zero.like(samples_per_chip), recording).max(from);
+        let middle = from.if_below(to, ((from + to) * half - half - start) * chips_per_sample, low);
+        let (samples, risen) = (to - from, middle * chirps_per_chip);
+
+        let [(i, mean_i), (q, mean_q)] = recording.samples();
+        let inputs = Inputs {
+            samples: [i, q],
+            mean: Complex::new(Singles::all(isa, mean_i), Singles::all(isa, mean_q)),
+            bend: [&self.bend[0], &self.bend[if sweep == Sweep::Up { 1 } else { 2 }]],
+        };
+        let mut sums = Complex::new(zero, zero);
+        for _ in 0..whole(samples.largest()).div_ceil(STRETCH) {
+            let chip = (from - start) * chips_per_sample;
+            let (risen, end) = (chip * chirps_per_chip, (from + zero.like(STRETCH as f64)).min(to));
+            let turns = sign * chip * (lowest + half * risen)
+                + carrier * (from - zero.like(self.track.origin_sample));
+            let turns_per_sample = sign * (lowest + risen) * chips_per_sample + carrier;
+            let part = times(
+                conjugates(isa, turns, 1.0),
+                inputs.correlate(isa, [from, end], turns_per_sample),
+            );
+            let part = widened(isa, part);
+            (sums, from) = (Complex::new(sums.re + part.re, sums.im + part.im), end);
         }
-        while left.iter().any(|(from, to, _)| from < to) {
-            let mut stretches = Stretches::default();
-            for (lane, (from, to, lowest)) in left.iter_mut().enumerate() {
-                let chip = chip_of(*from as f64);
-                let risen = chip * chirps_per_chip;
-                stretches.turns[lane] = sign * chip * (*lowest + 0.5 * risen)
-                    + carrier * (*from as f64 - self.track.origin_sample);
-                stretches.turns_per_sample[lane] =
-                    sign * (*lowest + risen) * chips_per_sample + carrier;
-                let end = (*from + STRETCH as i64).min(*to);
-                stretches.samples[lane] = *from as usize..end as usize;
-                *from = end;
-            }
-            let sums = self.correlate(isa, recording, &stretches, sweep);
-            for ((block, re), im) in blocks.iter_mut().zip(sums.re.values()).zip(sums.im.values()) {
-                block.sum += Complex64::new(re.into(), im.into());
-            }
+        Chirp {
+            re: sums.re.values(),
+            im: sums.im.values(),
+            samples: samples.values(),
+            middles: (zero.like(chirp) + risen).values(),
+            turns_per_chip: (sign * (lowest + risen)).values(),
         }
-        blocks
     }
+}
 
-    /// Correlates each stretch with its chirp, by Horner's rule: within lanes, then across them.
+impl<S: Isa> Inputs<'_, S> {
+    /// Correlates a stretch of each block with a chirp that starts at a frequency, by Horner's
+    /// rule: within lanes, then across them.
     #[inline(always)]
-    fn correlate<S: Isa>(
+    fn correlate(
         &self,
         isa: S,
-        recording: &Recording,
-        stretches: &Stretches,
-        sweep: Sweep,
+        [from, to]: [Doubles<S>; 2],
+        turns_per_sample: Doubles<S>,
     ) -> Complex<Singles<S>> {
-        let steps = conjugates(isa, stretches.turns_per_sample, LANES as f64);
-        let (steps_re, steps_im) = (steps.re.values(), steps.im.values());
-        let (mut parts_re, mut parts_im) = ([[0.0; LANES]; LANES], [[0.0; LANES]; LANES]);
-        for (at, samples) in stretches.samples.iter().enumerate() {
-            let step =
-                Complex::new(Singles::all(isa, steps_re[at]), Singles::all(isa, steps_im[at]));
-            let sums = self.lane_sums(isa, recording, samples.clone(), sweep, step);
-            for (lane, (re, im)) in sums.re.values().into_iter().zip(sums.im.values()).enumerate() {
-                (parts_re[lane][at], parts_im[lane][at]) = (re, im);
-            }
+        let step = conjugates(isa, turns_per_sample, 1.0);
+        let steps = conjugates(isa, turns_per_sample, LANES as f64);
+        let stride = times(steps, steps);
+        let turns = [steps.re.values(), steps.im.values(), stride.re.values(), stride.im.values()];
+        let (mut firsts, mut counts) = ([0; LANES], [0; LANES]);
+        for (at, (first, count)) in from.values().into_iter().zip((to - from).values()).enumerate()
+        {
+            (firsts[at], counts[at]) = (whole(first), whole(count));
         }
-        let step = conjugates(isa, stretches.turns_per_sample, 1.0);
+        let (mut parts_re, mut parts_im) = ([[0.0; LANES]; LANES], [[0.0; LANES]; LANES]);
+        for at in 0..BLOCKS_PER_CHIRP {
+            let step =
+                Complex::new(Singles::all(isa, turns[0][at]), Singles::all(isa, turns[1][at]));
+            let stride =
+                Complex::new(Singles::all(isa, turns[2][at]), Singles::all(isa, turns[3][at]));
+            let [even, odd] = self.lane_sums(isa, firsts[at], counts[at], stride);
+            let sums = add_product(even, odd, step);
+            (parts_re[at], parts_im[at]) = (sums.re.values(), sums.im.values());
+        }
         let mut total = in_all_lanes(isa, Complex64::ZERO);
-        for (&re, &im) in parts_re.iter().zip(&parts_im).rev() {
+        for (&re, &im) in isa.transpose(parts_re).iter().zip(&isa.transpose(parts_im)).rev() {
             total = add_product(
                 Complex::new(Singles::new(isa, re), Singles::new(isa, im)),
                 total,
                 step,
             );
         }
-        times(total, conjugates(isa, stretches.turns, 1.0))
+        total
     }
 
-    /// Each lane sums every eighth sample, without the bend, and turned by `step` for each eight.
+    /// Each lane sums every sixteenth sample, without the bend, and turned by `stride` for each.
     #[inline(always)]
-    fn lane_sums<S: Isa>(
+    fn lane_sums(
         &self,
         isa: S,
-        recording: &Recording,
-        samples: Range<usize>,
-        sweep: Sweep,
-        step: Complex<Singles<S>>,
-    ) -> Complex<Singles<S>> {
-        let (whole, left) = (samples.len() / STRIDE, samples.len() % STRIDE);
-        let [(i, mean_i), (q, mean_q)] = recording.samples();
-        let (mean_i, mean_q) = (Singles::all(isa, mean_i), Singles::all(isa, mean_q));
-        let (i, q) = (strides(&i[samples.start..]), strides(&q[samples.start..]));
-        let cos = strides(&self.bend[0]);
-        let sin = strides(&self.bend[if sweep == Sweep::Up { 1 } else { 2 }]);
-        let stride = times(step, step);
+        first: usize,
+        count: usize,
+        stride: Complex<Singles<S>>,
+    ) -> [Complex<Singles<S>>; 2] {
+        // The limit never bites, but spares the checks of indices.
+        let count = count.min(STRETCH);
+        let (whole, left) = (count / STRIDE, count % STRIDE);
+        let i = strides(&self.samples[0][first..][..(whole + 1) * STRIDE]);
+        let q = strides(&self.samples[1][first..][..(whole + 1) * STRIDE]);
+        let (cos, sin) = (strides(self.bend[0]), strides(self.bend[1]));
+        let Complex { re: mean_i, im: mean_q } = self.mean;
 
         let mut sums = [in_all_lanes(isa, Complex64::ZERO); 2];
         if left > 0 {
@@ -205,8 +224,24 @@ impl Dechirper {
                     add_product(times(Complex::new(re - mean_i, im - mean_q), bend), *sum, stride);
             }
         }
-        add_product(sums[0], sums[1], step)
+        sums
     }
+}
+
+/// The first sample after each place, or else the nearer end of the recording.
+#[inline(always)]
+fn sample_after<S: Isa>(places: Doubles<S>, recording: &Recording) -> Doubles<S> {
+    let one = places.like(1.0);
+    let places = places.max(one.like(-1.0)).min(one.like(recording.len() as f64) - one);
+    let nearest = places.rounded();
+    places.if_below(nearest, nearest, nearest + one)
+}
+
+/// A whole number from 0 to 2⁵², without the checks of a cast.
+#[inline(always)]
+fn whole(value: f64) -> usize {
+    const SHIFT: f64 = (1_u64 << 52) as f64;
+    ((value + SHIFT).to_bits() ^ SHIFT.to_bits()) as usize
 }
 
 #[inline(always)]
@@ -229,10 +264,17 @@ mod tests {
     use crate::synth::Transmitter;
 
     /// A block's sum, sample by sample in double precision.
-    fn plain_sum(recording: &Recording, track: Track, block: &Block, sweep: Sweep) -> Complex64 {
+    fn plain_sum(
+        recording: &Recording,
+        track: Track,
+        chirp: &Chirp,
+        at: usize,
+        sweep: Sweep,
+    ) -> Complex64 {
         let [(i, mean_i), (q, mean_q)] = recording.samples();
-        let first = (track.sample_at(block.chirps) - (block.samples - 1.0) / 2.0).round() as usize;
-        let terms = (first..first + block.samples as usize).map(|sample| {
+        let first =
+            (track.sample_at(chirp.middles[at]) - (chirp.samples[at] - 1.0) / 2.0).round() as usize;
+        let terms = (first..first + chirp.samples[at] as usize).map(|sample| {
             let since = sample as f64 - track.origin_sample;
             let part = (since / track.samples_per_chirp()).rem_euclid(1.0);
             let turns = sweep.sign() * track.chips_per_chirp * part * (part - 1.0) / 2.0
@@ -247,21 +289,30 @@ mod tests {
     fn blocks_match_a_plain_correlation() {
         let link = Transmitter { dc_offset: 0.2, ..Transmitter::default() };
         let mut recording = Recording::default();
-        recording.decode(&link.capture("node".into(), Time(0), [0.0; 3], 0), 2.0).unwrap();
+        recording
+            .decode(&link.capture("node".into(), Time(0), [0.0; 3], 0).iq, link.sample_type, 2.0)
+            .unwrap();
         for (chips_per_chirp, samples_per_chip) in [(128.0, 1.0), (512.0, 2.0), (1024.0, 8.192)] {
             let (origin_sample, turns_per_sample) = (100.3, 0.037);
             let track =
                 Track { chips_per_chirp, origin_sample, samples_per_chip, turns_per_sample };
-            let dechirper = Dechirper::new(track);
+            let mut bend = Bend::default();
+            let dechirper = bend.dechirper(track);
             for (chirp, sweep) in [(-1, Sweep::Up), (0, Sweep::Down), (1, Sweep::Up)] {
                 let chosen = dechirper.chirp(&recording, chirp, sweep, 0.0);
-                let portable =
-                    dechirper.blocks(pulp::Scalar256b, &recording, chirp as f64, sweep, 0.0);
-                for block in chosen.iter().chain(&portable) {
-                    let error = block.sum - plain_sum(&recording, track, block, sweep);
-                    assert!(error.norm() <= 0.1 * block.samples, "{chips_per_chirp} {chirp}");
+                let portable = dechirper.blocks(
+                    soilflow_numeric::simd::Portable,
+                    &recording,
+                    chirp as f64,
+                    sweep,
+                    0.0,
+                );
+                for (blocks, at) in (0..LANES).flat_map(|at| [(&chosen, at), (&portable, at)]) {
+                    let sum = Complex64::new(blocks.re[at], blocks.im[at]);
+                    let error = sum - plain_sum(&recording, track, blocks, at, sweep);
+                    assert!(error.norm() <= 0.1 * blocks.samples[at], "{chips_per_chirp} {chirp}");
                 }
-                assert!(chosen.iter().any(|block| block.sum.norm() > 1e4));
+                assert!((0..LANES).any(|at| chosen.re[at].hypot(chosen.im[at]) > 1e4));
             }
         }
     }

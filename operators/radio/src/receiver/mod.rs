@@ -2,8 +2,8 @@
 
 mod aligned;
 mod checks;
-mod cholesky;
 mod dechirp;
+mod elimination;
 mod fit;
 mod lock;
 mod offsets;
@@ -12,23 +12,25 @@ mod samples;
 mod search;
 mod spectrum;
 mod switching;
+mod totals;
 mod track;
 mod wander;
 
 use std::ops::RangeInclusive;
 
+use soilflow_numeric::vectorised;
 use soilflow_records::{Capture, Phases, real};
 
 use crate::RadioError;
-use crate::lanes::vectorised;
 use checks::Powers;
-use dechirp::Dechirper;
+use dechirp::Bend;
 use fit::Fitter;
 use samples::Recording;
 use search::{Fix, Run, Search};
 use spectrum::{Analyser, Sweep};
 use switching::Scheduler;
-use track::{BLOCKS_PER_CHIRP, Block, Slip, Track, remove_slip};
+use totals::Totals;
+use track::{BLOCKS_PER_CHIRP, Chirp, Slip, Track, remove_slip};
 
 const SPREADING_FACTORS: RangeInclusive<u8> = 7..=12;
 /// The shortest preamble, the sync word and two down-chirps.
@@ -53,8 +55,11 @@ pub struct Receiver {
 struct Buffers {
     recording: Recording,
     search: Search,
-    /// Whole chirps, of which the last two are the down-chirps.
-    blocks: Vec<Block>,
+    bend: Bend,
+    /// The last two are the down-chirps.
+    chirps: Vec<Chirp>,
+    totals: Totals,
+    differences: Vec<[f64; BLOCKS_PER_CHIRP]>,
     tones: Vec<lock::Tone>,
     scheduler: Scheduler,
     fitter: Fitter,
@@ -63,8 +68,14 @@ struct Buffers {
 impl Receiver {
     /// Finds the preamble, and measures antennas 2, 3 and 4 against antenna 1.
     pub fn measure(&mut self, capture: &Capture) -> Result<Phases, RadioError> {
-        check_parameters(capture)?;
-        let decoded = self.buffers.recording.decode(capture, samples_per_chip(capture));
+        self.measure_samples(capture, &capture.iq)
+    }
+
+    /// [`Receiver::measure`] for samples that lie elsewhere. It reads `iq` in place of the capture's.
+    pub fn measure_samples(&mut self, capture: &Capture, iq: &[u8]) -> Result<Phases, RadioError> {
+        check_parameters(capture, iq)?;
+        let decoded =
+            self.buffers.recording.decode(iq, capture.sample_type, samples_per_chip(capture));
         let result = decoded.and_then(|()| self.receive(capture));
         if self.buffers.recording.len() > MOST_KEPT_SAMPLES {
             self.buffers = Buffers::default();
@@ -168,16 +179,16 @@ impl Buffers {
     /// Fills the blocks, all but the sync word's, and corrects the track until they fit it.
     fn lock(&mut self, track: &mut Track, first_chirp: isize) -> Result<(), RadioError> {
         for _ in 0..4 {
-            let dechirper = Dechirper::new(*track);
-            self.blocks.clear();
+            let dechirper = self.bend.dechirper(*track);
+            self.chirps.clear();
             for chirp in first_chirp..2 {
-                self.blocks.extend(match chirp {
+                self.chirps.push(match chirp {
                     ..-2 => dechirper.chirp(&self.recording, chirp, Sweep::Up, 0.0),
                     0.. => dechirper.chirp(&self.recording, chirp, Sweep::Down, 0.0),
-                    _ => [Block::default(); BLOCKS_PER_CHIRP],
+                    _ => Chirp::default(),
                 });
             }
-            let slip = lock::slip(&self.blocks, track.chips_per_chirp, &mut self.tones)
+            let slip = lock::slip(&self.chirps, track.chips_per_chirp, &mut self.tones)
                 .ok_or(RadioError::Misfit)?;
             // The corrected track counts the carrier's phase from its new origin.
             let moved_turns = track.turns_per_sample * slip.delay_chips * track.samples_per_chip;
@@ -186,7 +197,7 @@ impl Buffers {
                 slip.delay_chips + slip.delay_chips_per_chirp * first_chirp as f64;
             let delay_chips = slip.delay_chips.abs().max(far_delay_chips.abs());
             if slip.turns_per_chirp.abs() + delay_chips < 0.75 {
-                vectorised!(|isa| remove_slip(isa, &mut self.blocks, slip, -moved_turns));
+                vectorised!(|isa| remove_slip(isa, &mut self.chirps, slip, -moved_turns));
                 return Ok(());
             }
         }
@@ -195,13 +206,13 @@ impl Buffers {
 
     /// Fills the blocks of the two sync symbols, whatever they are.
     fn read_sync_word(&mut self, track: Track, ratio: f64, analyser: &mut Analyser) {
-        let dechirper = Dechirper::new(track);
+        let dechirper = self.bend.dechirper(track);
         let offset_bins = track.turns_per_sample * track.samples_per_chirp();
-        let slots = self.blocks.rchunks_exact_mut(BLOCKS_PER_CHIRP).skip(2);
+        let slots = self.chirps.iter_mut().rev().skip(2);
         for (chirp, slot) in [-1, -2].into_iter().zip(slots) {
             let chip = (track.sample_at(chirp as f64) + 0.5) / ratio - 0.5;
             let bin = self.search.up_chirp_bin(chip, &mut self.recording, analyser) - offset_bins;
-            slot.copy_from_slice(&dechirper.symbol_near(&self.recording, chirp, bin));
+            *slot = dechirper.symbol_near(&self.recording, chirp, bin);
         }
     }
 
@@ -212,32 +223,38 @@ impl Buffers {
     ) -> Result<Phases, RadioError> {
         let dwell = capture.chirps_per_antenna.0 * BLOCKS_PER_CHIRP as f64;
         let (schedule, slip) =
-            self.scheduler.find(&self.blocks, dwell).ok_or(RadioError::Misfit)?;
-        vectorised!(|isa| remove_slip(isa, &mut self.blocks, slip, 0.0));
+            self.scheduler.find(&self.chirps, dwell).ok_or(RadioError::Misfit)?;
+        vectorised!(|isa| remove_slip(isa, &mut self.chirps, slip, 0.0));
         track.correct(slip);
 
-        let blocks = &mut self.blocks[..];
-        let turns = schedule.turns(blocks.len());
-        let noise_power = lock::noise_power(&blocks[turns[0].start..]).ok_or(RadioError::Misfit)?;
-        if switching::misses_start(blocks, schedule.start) {
-            let is_packet = checks::has_down_chirps(blocks, turns[4].clone(), noise_power);
+        let Buffers { chirps, totals, differences, .. } = self;
+        totals.fill(chirps);
+        let turns = schedule.turns(totals.len());
+        let noise_power =
+            vectorised!(|isa| lock::noise_power(isa, chirps, turns[0].start, differences));
+        let noise_power = noise_power.ok_or(RadioError::Misfit)?;
+        if switching::misses_start(totals, schedule.start) {
+            let is_packet = checks::has_down_chirps(totals, turns[4].clone(), noise_power);
             return Err(if is_packet { RadioError::StartsLate } else { RadioError::Misfit });
         }
-        let estimate = self.fitter.fit(blocks, &turns, noise_power, track.chips_per_chirp)?;
-        if !checks::has_down_chirps(blocks, turns[4].clone(), noise_power) {
+        let estimate =
+            self.fitter.fit(chirps, totals, &turns, noise_power, track.chips_per_chirp)?;
+        if !checks::has_down_chirps(totals, turns[4].clone(), noise_power) {
             return Err(RadioError::Misfit);
         }
-        let in_turn = self.scheduler.check_turns(blocks, schedule, noise_power, estimate.wanders);
-        let powers = Powers::of(blocks, &turns);
+        let in_turn = self.scheduler.check_turns(totals, schedule, noise_power, estimate.wanders);
+        let blocks = turns.iter().map(|turn| turn.len()).sum();
+        let turns = turns.map(|turn| totals.of(turn));
+        let powers = Powers::of(&turns, blocks);
         if !powers.is_noise(noise_power, track.samples_per_chirp() / BLOCKS_PER_CHIRP as f64) {
             return in_turn.and(Err(RadioError::Misfit));
         }
-        checks::antennas(blocks, &turns, noise_power)?;
+        checks::antennas(&turns, noise_power)?;
         if !checks::is_switched(&estimate) {
             return Err(RadioError::NoSwitching);
         }
         in_turn?;
-        self.scheduler.check_start(blocks, schedule, noise_power)?;
+        switching::check_start(totals, schedule, noise_power)?;
         if !estimate.rest_matches {
             return Err(RadioError::WrongSwitching);
         }
@@ -268,7 +285,7 @@ fn samples_per_chip(capture: &Capture) -> f64 {
     capture.sample_rate_hz.0 / capture.bandwidth_hz.0
 }
 
-fn check_parameters(capture: &Capture) -> Result<(), RadioError> {
+fn check_parameters(capture: &Capture, iq: &[u8]) -> Result<(), RadioError> {
     let Capture { spreading_factor, bandwidth_hz, sample_rate_hz, carrier_hz, .. } = capture;
     let dwell = capture.chirps_per_antenna;
     let problem = if !SPREADING_FACTORS.contains(spreading_factor) {
@@ -284,7 +301,7 @@ fn check_parameters(capture: &Capture) -> Result<(), RadioError> {
         format!("the carrier is {carrier_hz} Hz, not 1 MHz to 100 GHz")
     } else if !(0.5..=8.0).contains(&dwell.0) {
         format!("each antenna sends {dwell} chirps, not 0.5 to 8")
-    } else if !capture.iq.len().is_multiple_of(capture.sample_type.bytes_per_sample()) {
+    } else if !iq.len().is_multiple_of(capture.sample_type.bytes_per_sample()) {
         return Err(RadioError::Truncated);
     } else {
         return Ok(());

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use rustfft::num_complex::{Complex, Complex32, Complex64};
+use soilflow_numeric::simd::{Isa, LANES, Number, Singles};
 
 use super::phasor::{add_product, in_all_lanes, phasor, times};
-use super::track::{BLOCKS_PER_CHIRP, Block};
-use crate::lanes::{Isa, LANES, Number, Singles};
+use super::track::{BLOCKS_PER_CHIRP, Chirp};
 
 /// How far the carrier offset may still be out, in turns a chirp.
 const OFFSET_REACH: f64 = 0.3;
@@ -31,19 +31,26 @@ pub(super) struct Offsets {
 }
 
 impl Offsets {
-    pub fn keep(&mut self, blocks: &[Block]) {
-        self.sums.clear();
-        self.sums.extend(blocks.iter().map(|b| Complex32::new(b.sum.re as f32, b.sum.im as f32)));
-        let mut total = 0.0;
-        self.samples.clear();
-        self.samples.push(total);
-        self.samples.extend(blocks.iter().map(move |block| {
-            total += block.samples;
-            total
-        }));
-        self.totals.resize(blocks.len() + 1, Complex::default());
+    pub fn keep(&mut self, chirps: &[Chirp]) {
+        let (blocks, mut total) = (chirps.len() * BLOCKS_PER_CHIRP, 0.0);
+        self.sums.resize(blocks, Complex32::ZERO);
+        self.samples.resize(blocks + 1, 0.0);
+        let outs = self
+            .sums
+            .as_chunks_mut::<LANES>()
+            .0
+            .iter_mut()
+            .zip(self.samples[1..].as_chunks_mut::<LANES>().0);
+        for ((sums, samples), chirp) in outs.zip(chirps) {
+            for at in 0..BLOCKS_PER_CHIRP {
+                total += chirp.samples[at];
+                (sums[at], samples[at]) =
+                    (Complex32::new(chirp.re[at] as f32, chirp.im[at] as f32), total);
+            }
+        }
+        self.totals.resize(blocks + 1, Complex::default());
         // A step turns the packet by a quarter turn from end to end.
-        self.step = 0.25 * BLOCKS_PER_CHIRP as f64 / blocks.len() as f64;
+        self.step = 0.25 / chirps.len() as f64;
         self.steps = (OFFSET_REACH / self.step).ceil() as usize;
     }
 

@@ -3,8 +3,7 @@
 use std::f64::consts::PI;
 
 use rustfft::num_complex::Complex;
-
-use crate::lanes::{Isa, LANES, Number, Singles};
+use soilflow_numeric::simd::{Doubles, Isa, LANES, Number, Singles};
 
 /// The Taylor series of sin(h) / h and of cos(h) in h², highest term first.
 const SINE: [f64; 6] =
@@ -24,12 +23,23 @@ pub(super) fn phasor<T: Number>(turns: T) -> Complex<T> {
 
 /// The phasors that undo some angles times a factor, however many turns those are.
 #[inline(always)]
-pub(super) fn conjugates<S: Isa>(isa: S, turns: [f64; LANES], factor: f64) -> Complex<Singles<S>> {
+pub(super) fn conjugates<S: Isa>(isa: S, turns: Doubles<S>, factor: f64) -> Complex<Singles<S>> {
     let mut fractions = [0.0; LANES];
-    for (fraction, turns) in fractions.iter_mut().zip(turns) {
-        *fraction = (turns * -factor).centred_fraction() as f32;
+    for (narrow, wide) in
+        fractions.iter_mut().zip((turns * turns.like(-factor)).centred_fraction().values())
+    {
+        *narrow = wide as f32;
     }
     phasor(Singles::new(isa, fractions))
+}
+
+#[inline(always)]
+pub(super) fn widened<S: Isa>(isa: S, value: Complex<Singles<S>>) -> Complex<Doubles<S>> {
+    let (mut wide, narrow) = ([[0.0; LANES]; 2], [value.re.values(), value.im.values()]);
+    for (wide, &narrow) in wide.as_flattened_mut().iter_mut().zip(narrow.as_flattened()) {
+        *wide = narrow.into();
+    }
+    Complex::new(Doubles::new(isa, wide[0]), Doubles::new(isa, wide[1]))
 }
 
 #[inline(always)]

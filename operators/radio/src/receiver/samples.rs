@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use soilflow_records::{Capture, SampleType};
+use soilflow_numeric::simd::{Isa, LANES, Singles};
+use soilflow_numeric::vectorised;
+use soilflow_records::SampleType;
 
 use super::aligned::Aligned;
 use crate::RadioError;
-use crate::lanes::{Isa, LANES, Singles, vectorised};
 
 /// So many zeros follow a recording, so that its last samples too can be read as whole vectors.
 pub(super) const PADDING: usize = 2 * LANES;
@@ -25,8 +26,13 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn decode(&mut self, capture: &Capture, samples_per_chip: f64) -> Result<(), RadioError> {
-        let len = capture.iq.len() / capture.sample_type.bytes_per_sample();
+    pub fn decode(
+        &mut self,
+        iq: &[u8],
+        sample_type: SampleType,
+        samples_per_chip: f64,
+    ) -> Result<(), RadioError> {
+        let len = iq.len() / sample_type.bytes_per_sample();
         let chip_count = (len as f64 / samples_per_chip) as usize;
         self.samples_per_chip = samples_per_chip;
         self.chips.iter_mut().for_each(|part| part.reuse(chip_count));
@@ -37,7 +43,7 @@ impl Recording {
             part[len..].fill(0.0);
             &mut part[..len]
         });
-        self.mean = vectorised!(|_isa| decode(capture, i, q))?;
+        self.mean = vectorised!(|_isa| decode(iq, sample_type, i, q))?;
         Ok(())
     }
 
@@ -57,30 +63,24 @@ impl Recording {
 
     /// I and Q summed over each chip. That filter is crude, but only the search reads its output.
     pub fn chips(&mut self, range: Range<usize>) -> [&[f32]; 2] {
-        vectorised!(|isa| self.decimate(isa, range.clone()));
+        for page in range.start / PAGE_CHIPS..range.end.div_ceil(PAGE_CHIPS) {
+            if !std::mem::replace(&mut self.has_page[page], true) {
+                vectorised!(|isa| self.decimate(isa, page * PAGE_CHIPS));
+            }
+        }
         self.chips.each_ref().map(|part| &part[range.clone()])
     }
 
     #[inline(always)]
-    fn decimate<S: Isa>(&mut self, isa: S, range: Range<usize>) {
-        let (ratio, chip_count) = (self.samples_per_chip, self.chip_count());
-        for page in range.start / PAGE_CHIPS..range.end.div_ceil(PAGE_CHIPS) {
-            if std::mem::replace(&mut self.has_page[page], true) {
-                continue;
-            }
-            let first = page * PAGE_CHIPS;
-            for ((chips, samples), mean) in self.chips.iter_mut().zip(&self.samples).zip(self.mean)
-            {
-                let chips = &mut chips[first..chip_count.min(first + PAGE_CHIPS)];
-                match ratio {
-                    1.0 => sum_whole::<1>(samples, first, chips),
-                    2.0 => sum_whole::<2>(samples, first, chips),
-                    4.0 => sum_whole::<4>(samples, first, chips),
-                    _ => sum_parts(isa, samples, ratio, first, chips),
-                }
-                for chip in chips {
-                    *chip -= mean * ratio as f32;
-                }
+    fn decimate<S: Isa>(&mut self, isa: S, first: usize) {
+        let (ratio, end) = (self.samples_per_chip, self.chip_count().min(first + PAGE_CHIPS));
+        for ((chips, samples), mean) in self.chips.iter_mut().zip(&self.samples).zip(self.mean) {
+            let (chips, offset) = (&mut chips[first..end], mean * ratio as f32);
+            match ratio {
+                1.0 => sum_whole::<1>(samples, offset, first, chips),
+                2.0 => sum_whole::<2>(samples, offset, first, chips),
+                4.0 => sum_whole::<4>(samples, offset, first, chips),
+                _ => sum_parts(isa, samples, ratio, offset, first, chips),
             }
         }
     }
@@ -88,9 +88,13 @@ impl Recording {
 
 /// Gives the DC offset that it leaves.
 #[inline(always)]
-fn decode(capture: &Capture, i: &mut [f32], q: &mut [f32]) -> Result<[f32; 2], RadioError> {
-    let iq = &capture.iq;
-    Ok(match capture.sample_type {
+fn decode(
+    iq: &[u8],
+    sample_type: SampleType,
+    i: &mut [f32],
+    q: &mut [f32],
+) -> Result<[f32; 2], RadioError> {
+    Ok(match sample_type {
         SampleType::Cf32 => decode_floats(iq, i, q).map(|()| [0.0; 2])?,
         SampleType::Ci16 => decode_integers(iq, i, q, |bytes: [u8; 4]| {
             let both = i32::from_le_bytes(bytes);
@@ -164,15 +168,27 @@ fn decode_floats(iq: &[u8], i: &mut [f32], q: &mut [f32]) -> Result<(), RadioErr
 }
 
 #[inline(always)]
-fn sum_whole<const RATIO: usize>(samples: &[f32], first_chip: usize, chips: &mut [f32]) {
+fn sum_whole<const RATIO: usize>(
+    samples: &[f32],
+    offset: f32,
+    first_chip: usize,
+    chips: &mut [f32],
+) {
     for (chip, samples) in chips.iter_mut().zip(&samples.as_chunks::<RATIO>().0[first_chip..]) {
-        *chip = samples.iter().sum();
+        *chip = samples.iter().sum::<f32>() - offset;
     }
 }
 
 /// A sample that lies in two chips is shared between them.
 #[inline(always)]
-fn sum_parts<S: Isa>(isa: S, samples: &[f32], ratio: f64, first_chip: usize, chips: &mut [f32]) {
+fn sum_parts<S: Isa>(
+    isa: S,
+    samples: &[f32],
+    ratio: f64,
+    offset: f32,
+    first_chip: usize,
+    chips: &mut [f32],
+) {
     let (whole, fraction) = (ratio as usize, ratio.fract() as f32);
     for (number, chip) in (first_chip as i64..).zip(chips) {
         let start = number as f64 * ratio;
@@ -183,7 +199,8 @@ fn sum_parts<S: Isa>(isa: S, samples: &[f32], ratio: f64, first_chip: usize, chi
         let beyond = taken + fraction;
         let next = if beyond < 1.0 { beyond } else { 1.0 };
         *chip = samples[whole] * next + samples[whole + 1] * (beyond - next) - samples[0] * taken
-            + tail.iter().sum::<f32>();
+            + tail.iter().sum::<f32>()
+            - offset;
         if !chunks.is_empty() {
             let mut sums = Singles::all(isa, 0.0);
             for &chunk in chunks {
@@ -207,7 +224,7 @@ mod tests {
         let capture = link.capture("node".into(), Time(0), [1.0, 2.0, 3.0], 0);
         let mut recording = Recording::default();
         for ratio in [1.0, 1.04, 2.0, 3.0, 4.0, 8.192, 19.9] {
-            recording.decode(&capture, ratio).unwrap();
+            recording.decode(&capture.iq, link.sample_type, ratio).unwrap();
             let range = 70..recording.chip_count();
             let chips = recording.chips(range.clone())[1].to_vec();
             let (samples, mean) = recording.samples()[1];

@@ -3,6 +3,8 @@
 //! With a carrier offset of c bins and a delay of τ chips, up-chirps peak in bin c − τ and
 //! down-chirps in bin c + τ. The two together give both.
 
+use soilflow_numeric::simd::Number;
+
 use super::aligned::Aligned;
 use super::samples::Recording;
 use super::spectrum::{Analyser, Peak, Sweep, centred};
@@ -85,7 +87,7 @@ impl Search {
             .find(|(_, down)| down.height > floor)?;
         let down_bin = centred(down.bin, size);
         // Windows that are this much later lie on the chirps.
-        let delay = ((down_bin - rough_bin) / 2.0).round() as isize;
+        let delay = ((down_bin - rough_bin) / 2.0).rounded() as isize;
         if peak(start + delay - chirp, Sweep::Down).height > WHOLE_CHIRP_SHARE * down.height {
             start -= chirp;
         }
@@ -159,7 +161,7 @@ impl Search {
 
     /// Moves a fix by a whole chirp, if windows that line up with the chirps fit better there.
     pub fn realign(&mut self, fix: Fix, recording: &mut Recording, analyser: &mut Analyser) -> Fix {
-        let (size, start) = (analyser.size() as isize, fix.down_chirp_chip.round() as isize);
+        let (size, start) = (analyser.size() as isize, fix.down_chirp_chip.rounded() as isize);
         let starts = (-1..3).map(|chirp| start + chirp * size);
         let slip = self.best_pair(starts, recording, analyser).map_or(0, |(best, _)| best - start);
         Fix { down_chirp_chip: fix.down_chirp_chip + slip as f64, ..fix }
@@ -195,8 +197,8 @@ impl Search {
         recording: &mut Recording,
         analyser: &mut Analyser,
     ) -> f64 {
-        let peak = self.peak(chip.round() as isize, Sweep::Up, recording, analyser);
-        peak.bin + chip - chip.round()
+        let peak = self.peak(chip.rounded() as isize, Sweep::Up, recording, analyser);
+        peak.bin + chip - chip.rounded()
     }
 
     /// The peak of one window.
@@ -215,5 +217,5 @@ impl Search {
 
 /// Moving the windows can bring a peak near bin zero. Gives that bin, and the move in chips.
 fn line_up(bin: f64, size: usize) -> (f64, isize) {
-    (bin - bin.round(), centred(-bin.round(), size) as isize)
+    (bin - bin.rounded(), centred(-bin.rounded(), size) as isize)
 }

@@ -3,12 +3,13 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use rustfft::Fft;
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
+use soilflow_numeric::simd::{Isa, LANES, Number, Singles};
+use soilflow_numeric::{plan_fft, vectorised};
 
 use super::aligned::Aligned;
 use super::samples::Recording;
-use crate::lanes::{Isa, LANES, Number, Singles, vectorised};
 
 /// Which way a chirp sweeps.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +42,7 @@ pub(super) struct Analyser {
 impl Analyser {
     pub fn new(spreading_factor: u8) -> Analyser {
         let size = 1_usize << spreading_factor;
-        let fft = FftPlanner::new().plan_fft_forward(size);
+        let fft = plan_fft(size);
         let (sin, cos) = (0..size)
             .map(|chip| (TAU * chip as f64 * (chip as f64 / size as f64 - 1.0) / 2.0).sin_cos())
             .map(|(sin, cos)| (sin as f32, cos as f32))
@@ -164,7 +165,8 @@ impl Peak {
     pub fn above(floor: f32, spectrum: &[f32]) -> Option<Peak> {
         let at = vectorised!(|isa| highest_bin(isa, floor, spectrum))?;
         let (height, size) = (spectrum[at], spectrum.len());
-        let (below, above) = (spectrum[(at + size - 1) % size], spectrum[(at + 1) % size]);
+        let (below, above) =
+            (spectrum[(at + size - 1) & (size - 1)], spectrum[(at + 1) & (size - 1)]);
         let shift = (above - below) / (2.0 * (2.0 * height - above - below)).max(1e-6);
         Some(Peak { height, bin: at as f64 + f64::from(shift) })
     }
@@ -172,5 +174,5 @@ impl Peak {
 
 /// The same bin, between −size/2 and size/2.
 pub(super) fn centred(bin: f64, size: usize) -> f64 {
-    bin - (bin / size as f64).round() * size as f64
+    bin - (bin / size as f64).rounded() * size as f64
 }

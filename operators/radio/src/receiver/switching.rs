@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use rustfft::num_complex::Complex64;
+use soilflow_numeric::simd::{Isa, LANES, Singles};
+use soilflow_numeric::vectorised;
 
 use super::offsets::{Edges, Offsets};
-use super::track::{BLOCKS_PER_CHIRP, Block, Slip};
+use super::totals::Totals;
+use super::track::{BLOCKS_PER_CHIRP, Chirp, Slip};
 use crate::RadioError;
-use crate::lanes::{Isa, Singles, vectorised};
 
 const CHIRP: isize = BLOCKS_PER_CHIRP as isize;
 /// The log likelihood by which the chosen start must beat every other.
@@ -25,6 +26,8 @@ const RIVAL_REACH: isize = 8;
 const MODEL_ERROR: f64 = 0.02;
 /// An antenna is expected to have at least this part of the amplitude of the rest of the packet.
 const USUAL_AMPLITUDE: f64 = 0.5;
+/// A schedule that explains this part of all energy leaves too little for a distant offset.
+const CLEAR_SHARE: f64 = 0.95;
 /// Nearly all radios send eight up-chirps. That start has this head start in log likelihood.
 const USUAL_PREAMBLE: (isize, f64) = (8, 5.0);
 
@@ -33,23 +36,31 @@ const USUAL_PREAMBLE: (isize, f64) = (8, 5.0);
 pub(super) struct Schedule {
     /// Negative before the first block.
     pub start: isize,
-    pub dwell: f64,
+    dwell: f64,
+    /// The nearest whole number of blocks from the start to each turn.
+    offsets: [isize; 5],
 }
 
 impl Schedule {
+    fn new(start: isize, dwell: f64) -> Schedule {
+        let offsets = [0.0, 1.0, 2.0, 3.0, 4.0].map(|turn: f64| (turn * dwell + 0.5) as isize);
+        Schedule { start, dwell, offsets }
+    }
+
     /// The blocks that lie wholly in each antenna's turn, and then in the rest of the packet.
     pub fn turns(self, blocks: usize) -> [Range<usize>; 5] {
         let edge = |turn: usize| self.start as f64 + turn as f64 * self.dwell;
         std::array::from_fn(|turn| {
             let end = if turn < 4 { (edge(turn + 1) as usize).min(blocks) } else { blocks };
-            (edge(turn).ceil() as usize).min(end)..end
+            let before = edge(turn) as usize;
+            before.saturating_add(usize::from(edge(turn) > before as f64)).min(end)..end
         })
     }
 
     /// The nearest block to the start of each turn, and then to the end of the packet.
     #[inline(always)]
     fn edges(self, blocks: usize) -> Edges {
-        edges(self.start, |turn| (turn as f64 * self.dwell + 0.5) as isize, blocks)
+        edges(self.start, |turn| self.offsets[turn as usize], blocks)
     }
 
     /// The edges nearest to a rival's that differ from this schedule's only in a block that holds a
@@ -64,27 +75,30 @@ impl Schedule {
         rival
     }
 
-    /// Lists the edges of the schedules that start up to a chirp away, or whose dwell is a block or
-    /// more away and which start here or on an earlier chirp.
-    fn list_rivals(self, blocks: usize, rivals: &mut Vec<Edges>) {
-        rivals.clear();
-        let is_distant = |dwell: f64| (dwell - self.dwell).abs() >= 1.0;
-        for dwell in CHIRP / 2..=(2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize {
-            let mut add = |start| rivals.push(edges(start, |turn| turn * dwell, blocks));
-            for halves in [-2, -1, 1, 2] {
-                add(self.start + halves * CHIRP / 2);
-            }
-            if is_distant(dwell as f64) {
-                for chirps in 2..=RIVAL_REACH.min(self.start / CHIRP) {
-                    add(self.start - chirps * CHIRP);
-                }
-            }
-            for quarters in 4 * dwell..4 * (dwell + 1) {
-                if is_distant(quarters as f64 / 4.0) {
-                    rivals.push(edges(self.start, |turn| (turn * quarters + 2) / 4, blocks));
-                }
-            }
-        }
+    /// The edges of the schedules that start up to a chirp away, or whose dwell is a block or more
+    /// away and which start here or on an earlier chirp. They come by start, and then by rising
+    /// dwell. Those whose switching ends before `earliest_rest` are left out.
+    fn rivals(
+        self,
+        blocks: usize,
+        earliest_rest: usize,
+    ) -> impl Iterator<Item = impl Iterator<Item = Edges>> {
+        let longest = (2.0 * self.dwell).max(3.0 * CHIRP as f64) as isize;
+        let near = [-2, -1, 0, 1, 2].map(|halves| halves * CHIRP / 2);
+        let earlier = (2..RIVAL_REACH.min(self.start / CHIRP) + 1).map(|chirps| -chirps * CHIRP);
+        near.into_iter().chain(earlier).map(move |shift| {
+            // Dwells are in quarters of a block, and only this start tries all of them.
+            let (start, step) = (self.start + shift, if shift == 0 { 1 } else { 4 });
+            let least =
+                ((earliest_rest as isize - start).max(2 * CHIRP) as usize).next_multiple_of(step);
+            let is_near = (1..=CHIRP).contains(&shift.abs());
+            (least as isize..4 * (longest + 1))
+                .step_by(step)
+                .filter(move |&quarters| {
+                    is_near || (quarters as f64 / 4.0 - self.dwell).abs() >= 1.0
+                })
+                .map(move |quarters| edges(start, |turn| (turn * quarters + 2) / 4, blocks))
+        })
     }
 }
 
@@ -98,26 +112,30 @@ fn edges(start: isize, after: impl Fn(isize) -> isize, blocks: usize) -> Edges {
 /// The search for a schedule.
 #[derive(Default)]
 pub(super) struct Scheduler {
-    totals: Totals,
     /// The blocks as they were before the fit bent them.
     rigid: Offsets,
     rivals: Vec<Edges>,
 }
 
-/// The sum and the samples of all blocks before each.
-#[derive(Default)]
-struct Totals(Vec<(Complex64, f64)>);
-
 impl Scheduler {
     /// The likeliest schedule that starts on a chirp, with the carrier offset that is left.
-    pub fn find(&mut self, blocks: &[Block], dwell: f64) -> Option<(Schedule, Slip)> {
-        self.rigid.keep(blocks);
-        vectorised!(|isa| self.likeliest(isa, blocks.len(), dwell))
+    pub fn find(&mut self, chirps: &[Chirp], dwell: f64) -> Option<(Schedule, Slip)> {
+        self.rigid.keep(chirps);
+        vectorised!(|isa| self.likeliest(isa, chirps, dwell))
     }
 
     #[inline(always)]
-    fn likeliest<S: Isa>(&mut self, isa: S, blocks: usize, dwell: f64) -> Option<(Schedule, Slip)> {
-        let (mut best, mut found) = (0.0, None);
+    fn likeliest<S: Isa>(
+        &mut self,
+        isa: S,
+        chirps: &[Chirp],
+        dwell: f64,
+    ) -> Option<(Schedule, Slip)> {
+        let (blocks, mut all_energy) = (chirps.len() * BLOCKS_PER_CHIRP, 0.0);
+        for chirp in chirps {
+            all_energy += chirp.energies(isa).sum();
+        }
+        let (mut best, mut found, mut best_offset) = (0.0, None, 0);
         for group in self.rigid.groups() {
             let offsets = self.rigid.try_group(isa, group);
             for schedule in starts(blocks, dwell).rev() {
@@ -128,8 +146,13 @@ impl Scheduler {
                     if score > best {
                         let slip = Slip { turns_per_chirp: offsets[lane], ..Slip::default() };
                         (best, found) = (score, Some((schedule, slip)));
+                        best_offset = group * LANES + lane;
                     }
                 }
+            }
+            // Offsets go outwards on either side in turn, so the last three lack a neighbour.
+            if best > CLEAR_SHARE * all_energy && best_offset + 3 < (group + 1) * LANES {
+                break;
             }
         }
         found
@@ -138,53 +161,24 @@ impl Scheduler {
     /// Checks a fitted schedule against other lengths of turn, and starts between chirps.
     pub fn check_turns(
         &mut self,
-        blocks: &[Block],
+        totals: &Totals,
         chosen: Schedule,
         noise_power: f64,
         wanders: bool,
     ) -> Result<(), RadioError> {
-        self.totals.fill(blocks);
-        chosen.list_rivals(blocks.len(), &mut self.rivals);
-        let energy = self.totals.explained(chosen);
-        let model_error = self.totals.model_error(chosen);
+        let (energy, model_error) = (totals.explained(chosen), totals.model_error(chosen));
         let margin = RIVAL_MARGIN * noise_power + model_error;
         let ceiling = energy + FITTED_RIVAL_MARGIN * noise_power + model_error;
-        let beats = |rival: &Edges| energy_of(self.totals.between(rival)) > ceiling;
         let mut is_beaten =
-            self.rivals.iter().any(beats) || self.totals.gain_of_near_dwell(chosen) > margin;
+            totals.has_rival_above(ceiling, chosen) || totals.gain_of_near_dwell(chosen) > margin;
         if wanders && !is_beaten {
             // A misplaced switch can pass for wander. Does another schedule do without it?
-            let [rigid, rival] = vectorised!(|isa| self.most_explained(isa, blocks.len(), chosen));
+            self.rivals.clear();
+            self.rivals.extend(chosen.rivals(totals.len(), 0).flatten());
+            let [rigid, rival] = vectorised!(|isa| self.most_explained(isa, totals.len(), chosen));
             is_beaten = rival > rigid + margin.max(0.7 * (energy - rigid));
         }
         if is_beaten { Err(RadioError::WrongSwitching) } else { Ok(()) }
-    }
-
-    /// Checks a fitted schedule against every other start on a chirp.
-    pub fn check_start(
-        &mut self,
-        blocks: &[Block],
-        chosen: Schedule,
-        noise_power: f64,
-    ) -> Result<(), RadioError> {
-        self.totals.fill(blocks);
-        let totals = &self.totals;
-        let usual_start = blocks.len() as isize - (USUAL_PREAMBLE.0 + 4) * CHIRP;
-        let score = |schedule: Schedule| {
-            let favour = if schedule.start == usual_start { USUAL_PREAMBLE.1 } else { 0.0 };
-            let turns = totals.turns(schedule);
-            energy_of(turns) - silence(turns) + favour * noise_power
-        };
-        let margin = START_MARGIN * noise_power + totals.model_error(chosen);
-        let (floor, ceiling) = (score(chosen) - margin, totals.explained(chosen) + margin);
-        let rival = starts(blocks.len(), chosen.dwell)
-            .filter(|rival| rival.start != chosen.start)
-            .find(|&rival| score(rival) > floor || totals.explained(rival) > ceiling);
-        match rival {
-            None => Ok(()),
-            Some(rival) if misses_start(blocks, rival.start) => Err(RadioError::StartsLate),
-            Some(_) => Err(RadioError::UncertainStart),
-        }
     }
 
     /// The most of the rigid blocks that a schedule explains at any offset, and that a rival does.
@@ -202,32 +196,65 @@ impl Scheduler {
     }
 }
 
-impl Totals {
-    fn fill(&mut self, blocks: &[Block]) {
-        let mut total = (Complex64::ZERO, 0.0);
-        self.0.clear();
-        self.0.push(total);
-        self.0.extend(blocks.iter().map(move |block| {
-            total = (total.0 + block.sum, total.1 + block.samples);
-            total
-        }));
+/// Checks a fitted schedule against every other start on a chirp.
+pub(super) fn check_start(
+    totals: &Totals,
+    chosen: Schedule,
+    noise_power: f64,
+) -> Result<(), RadioError> {
+    let usual_start = totals.len() as isize - (USUAL_PREAMBLE.0 + 4) * CHIRP;
+    let score_and_energy = |schedule: Schedule| {
+        let favour = if schedule.start == usual_start { USUAL_PREAMBLE.1 } else { 0.0 };
+        let turns = totals.turns(schedule);
+        (energy_of(turns) - silence(turns) + favour * noise_power, energy_of(turns))
+    };
+    let margin = START_MARGIN * noise_power + totals.model_error(chosen);
+    let (own_score, own_energy) = score_and_energy(chosen);
+    let rival = starts(totals.len(), chosen.dwell)
+        .filter(|rival| rival.start != chosen.start)
+        .find(|&rival| {
+            let (score, energy) = score_and_energy(rival);
+            score > own_score - margin || energy > own_energy + margin
+        });
+    match rival {
+        None => Ok(()),
+        Some(rival) if misses_start(totals, rival.start) => Err(RadioError::StartsLate),
+        Some(_) => Err(RadioError::UncertainStart),
     }
+}
 
+impl Totals {
     /// The energy of each turn's mean, and its samples.
     #[inline(always)]
     fn between(&self, edges: &Edges) -> [(f64, f64); 5] {
         let mut turns = [(0.0, 0.0); 5];
         for (turn, out) in turns.iter_mut().enumerate() {
-            let (from, to) = (self.0[edges[turn]], self.0[edges[turn + 1]]);
-            let samples = to.1 - from.1;
-            *out =
-                ((to.0 - from.0).norm_sqr() / if samples > 1.0 { samples } else { 1.0 }, samples);
+            let total = self.of(edges[turn]..edges[turn + 1]);
+            *out = (total.explained(), total.samples);
         }
         turns
     }
 
+    /// Whether any of a schedule's rivals explains more energy than `ceiling`.
+    ///
+    /// Most need no trial, since their first turn or their last alone leaves too much unexplained.
+    fn has_rival_above(&self, ceiling: f64, chosen: Schedule) -> bool {
+        let blocks = self.len();
+        let slack = self.of(0..blocks).energy - ceiling;
+        let mut earliest_rest = chosen.edges(blocks)[4];
+        while earliest_rest > 0 && self.of(earliest_rest - 1..blocks).unexplained() < slack {
+            earliest_rest -= 1;
+        }
+        let may_win = |&[first, second, ..]: &Edges| {
+            self.of(0..first).energy + self.of(first..second).unexplained() < slack
+        };
+        let wins = |rival: Edges| energy_of(self.between(&rival)) > ceiling;
+        chosen.rivals(blocks, earliest_rest).any(|by_dwell| by_dwell.take_while(may_win).any(wins))
+    }
+
+    #[inline(always)]
     fn turns(&self, schedule: Schedule) -> [(f64, f64); 5] {
-        self.between(&schedule.edges(self.0.len() - 1))
+        self.between(&schedule.edges(self.len()))
     }
 
     fn explained(&self, schedule: Schedule) -> f64 {
@@ -239,14 +266,14 @@ impl Totals {
         // A quarter of a block in each turn moves the last switch by a whole one.
         let gain = |quarters: i32| {
             let dwell = chosen.dwell + f64::from(quarters) / 4.0;
-            let rival = Schedule { dwell, ..chosen }.edges(self.0.len() - 1);
+            let rival = Schedule::new(chosen.start, dwell).edges(self.len());
             energy_of(self.between(&rival)) - energy_of(self.between(&chosen.edges_towards(rival)))
         };
         [-3, -2, -1, 1, 2, 3].into_iter().map(gain).fold(0.0, f64::max)
     }
 
     fn model_error(&self, schedule: Schedule) -> f64 {
-        let chirps = (self.0.len() as isize - schedule.start) as f64 / CHIRP as f64;
+        let chirps = (self.len() as isize + 1 - schedule.start) as f64 / CHIRP as f64;
         MODEL_ERROR * self.explained(schedule) / chirps
     }
 }
@@ -265,9 +292,10 @@ fn silence([antennas @ .., rest]: [(f64, f64); 5]) -> f64 {
 }
 
 /// Whether a preamble that starts at this block starts before the recording.
-pub(super) fn misses_start(blocks: &[Block], start: isize) -> bool {
-    let pair = usize::try_from(start).ok().and_then(|start| blocks.get(start..start + 2));
-    pair.is_none_or(|pair| pair[0].samples <= pair[1].samples / 2.0)
+pub(super) fn misses_start(totals: &Totals, start: isize) -> bool {
+    let samples = |block: usize| totals.of(block..block + 1).samples;
+    let start = usize::try_from(start).ok().filter(|start| start + 2 <= totals.len());
+    start.is_none_or(|start| samples(start) <= samples(start + 1) / 2.0)
 }
 
 /// Every start on a chirp from which the switching ends before the down-chirps.
@@ -276,5 +304,6 @@ pub(super) fn misses_start(blocks: &[Block], start: isize) -> bool {
 fn starts(blocks: usize, dwell: f64) -> impl DoubleEndedIterator<Item = Schedule> {
     let switching = (4.0 * dwell / CHIRP as f64).ceil() as isize;
     let latest = blocks as isize / CHIRP - 2 - switching.max(6);
-    (-switching..latest + 1).map(move |chirp| Schedule { start: chirp * CHIRP, dwell })
+    let first = Schedule::new(0, dwell);
+    (-switching..latest + 1).map(move |chirp| Schedule { start: chirp * CHIRP, ..first })
 }

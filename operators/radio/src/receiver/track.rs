@@ -1,12 +1,13 @@
 //! Where a packet lies in a recording, and the blocks that are read along it.
 
-use rustfft::num_complex::Complex64;
+use rustfft::num_complex::Complex;
+use soilflow_numeric::simd::{Doubles, Isa, LANES, Number};
 
-use super::phasor::conjugates;
-use crate::lanes::{Isa, LANES};
+use super::phasor::{conjugates, times, widened};
 
 /// One for each lane, so that a chirp's blocks are worked on together.
 pub(super) const BLOCKS_PER_CHIRP: usize = LANES;
+pub(super) const LANE_NUMBERS: [f64; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 
 /// Where a packet's chirps lie in a recording.
 #[derive(Clone, Copy)]
@@ -27,16 +28,18 @@ pub(super) struct Slip {
     pub delay_chips_per_chirp: f64,
 }
 
-/// An eighth of a chirp, with the expected waveform divided out.
+/// A chirp's blocks. Each is an eighth of it, summed with the expected waveform divided out.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Block {
-    pub sum: Complex64,
-    /// How many samples are in the sum. None are, outside the recording.
-    pub samples: f64,
-    /// Its middle, in chirps from the first down-chirp.
-    pub chirps: f64,
+#[repr(align(32))]
+pub(super) struct Chirp {
+    pub re: [f64; LANES],
+    pub im: [f64; LANES],
+    /// How many samples are in each sum. None are, outside the recording.
+    pub samples: [f64; LANES],
+    /// Each block's middle, in chirps from the first down-chirp.
+    pub middles: [f64; LANES],
     /// The chirp's frequency there.
-    pub turns_per_chip: f64,
+    pub turns_per_chip: [f64; LANES],
 }
 
 impl Track {
@@ -55,40 +58,47 @@ impl Track {
     }
 }
 
-impl Slip {
-    /// The phase that this error leaves in a block.
+impl Chirp {
     #[inline(always)]
-    pub fn turns(&self, block: &Block) -> f64 {
-        let delay_chips = self.delay_chips + self.delay_chips_per_chirp * block.chirps;
-        self.turns_per_chirp * block.chirps - block.turns_per_chip * delay_chips
+    pub fn sums<S: Isa>(&self, isa: S) -> Complex<Doubles<S>> {
+        Complex::new(Doubles::new(isa, self.re), Doubles::new(isa, self.im))
+    }
+
+    /// The energy of each block's mean.
+    #[inline(always)]
+    pub fn energies<S: Isa>(&self, isa: S) -> Doubles<S> {
+        let Complex { re, im } = self.sums(isa);
+        (re * re).add_product(im, im) / Doubles::new(isa, self.samples).max(re.like(1.0))
+    }
+
+    /// The energy of the whole chirp's mean.
+    #[inline(always)]
+    pub fn explained<S: Isa>(&self, isa: S) -> f64 {
+        let Complex { re, im } = self.sums(isa);
+        (re.sum().powi(2) + im.sum().powi(2)) / Doubles::new(isa, self.samples).sum().max(1.0)
+    }
+
+    /// Takes a phase off each block.
+    #[inline(always)]
+    pub fn turn_back<S: Isa>(&mut self, isa: S, turns: Doubles<S>) {
+        let turned = times(self.sums(isa), widened(isa, conjugates(isa, turns, 1.0)));
+        (self.re, self.im) = (turned.re.values(), turned.im.values());
     }
 }
 
-/// The mean of a sample over some blocks.
-pub(super) fn mean(blocks: &[Block]) -> Complex64 {
-    let add = |(sum, samples), block: &Block| (sum + block.sum, samples + block.samples);
-    let (sum, samples): (Complex64, f64) = blocks.iter().fold((Complex64::ZERO, 0.0), add);
-    sum / samples.max(1.0)
-}
-
-/// Takes a phase off each block of a chirp.
+/// Takes the phase that a slip leaves, and so many turns more, off each block.
 #[inline(always)]
-pub(super) fn turn_back<S: Isa>(isa: S, chirp: &mut [Block; LANES], turns: [f64; LANES]) {
-    let phasors = conjugates(isa, turns, 1.0);
-    let (cos, sin) = (phasors.re.values(), phasors.im.values());
-    for (lane, block) in chirp.iter_mut().enumerate() {
-        block.sum *= Complex64::new(cos[lane].into(), sin[lane].into());
-    }
-}
-
-/// Takes the phase that a slip leaves, and so many turns more, off whole chirps of blocks.
-#[inline(always)]
-pub(super) fn remove_slip<S: Isa>(isa: S, blocks: &mut [Block], slip: Slip, more_turns: f64) {
-    for chirp in blocks.as_chunks_mut().0 {
-        let mut turns = [more_turns; LANES];
-        for (turns, block) in turns.iter_mut().zip(&*chirp) {
-            *turns += slip.turns(block);
-        }
-        turn_back(isa, chirp, turns);
+pub(super) fn remove_slip<S: Isa>(isa: S, chirps: &mut [Chirp], slip: Slip, more_turns: f64) {
+    for chirp in chirps {
+        let middles = Doubles::new(isa, chirp.middles);
+        let delay_chips = middles
+            .like(slip.delay_chips)
+            .add_product(middles.like(slip.delay_chips_per_chirp), middles);
+        let turns =
+            middles.like(more_turns).add_product(middles.like(slip.turns_per_chirp), middles);
+        chirp.turn_back(
+            isa,
+            turns.sub_product(Doubles::new(isa, chirp.turns_per_chip), delay_chips),
+        );
     }
 }

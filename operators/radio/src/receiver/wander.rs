@@ -4,8 +4,10 @@
 //! are unknown: the result is the Bayesian average over those cases, so its error includes the
 //! doubt between them.
 
-use super::cholesky::{Cholesky, dot};
-use crate::lanes::{Doubles, Isa, LANES, Number};
+use soilflow_numeric::exp;
+use soilflow_numeric::simd::{Doubles, Isa, LANES, Number};
+
+use super::elimination::{eliminate, is_definite, solution};
 use crate::wrap;
 
 /// The parameters are the phases of the five turns, then these.
@@ -15,6 +17,12 @@ pub(super) const CLOCK: usize = 7;
 pub(super) const DRIFT: usize = 8;
 pub(super) const PARAMETERS: usize = 16;
 pub(super) type Parameters = [f64; PARAMETERS];
+/// After the parameters' columns come the gradient, and each later turn's phase less the first's.
+pub(super) const GRADIENT: usize = PARAMETERS;
+const CONTRASTS: usize = GRADIENT + 1;
+const ROWS: usize = CONTRASTS + 4;
+/// The upper triangle of the normal equations, with rows that are padded to whole vectors.
+pub(super) type Equations = [[f64; 24]; ROWS];
 
 /// Sizes in radians of a steady drift and of a wander, with their chances.
 ///
@@ -48,8 +56,9 @@ pub(super) struct Estimate {
 struct Case {
     /// Minus infinity if the case has no solution.
     log_evidence: f64,
-    step: Parameters,
-    /// Of the four later turns' phases against the first's.
+    /// The step of the four later turns' phases against the first's.
+    contrasts: [f64; 4],
+    /// Of those.
     covariance: [[f64; 4]; 4],
 }
 
@@ -57,73 +66,76 @@ struct Case {
 pub(super) struct Cases {
     all: [Case; WANDERS.len()],
     best: usize,
+    /// That of the likeliest case.
+    pub step: Parameters,
 }
 
 impl Cases {
-    /// Solves the normal equations, of which the lower triangle is read, with one case in each lane.
-    ///
-    /// `removed` is the sum of the earlier steps.
+    /// Solves the normal equations under each case's prior. `removed` is the sum of the earlier steps.
     #[inline(always)]
-    pub fn solve<S: Isa>(
-        isa: S,
-        normal: &[Parameters; PARAMETERS],
-        gradient: &Parameters,
-        removed: &Parameters,
-    ) -> Option<Cases> {
-        let (zero, one) = (Doubles::all(isa, 0.0), Doubles::all(isa, 1.0));
-        let mut precisions = [zero; PARAMETERS];
-        precisions[CLOCK] = one;
-        precisions[DRIFT] = Doubles::new(isa, const { precisions_of(0) });
-        precisions[DRIFT + 1..].fill(Doubles::new(isa, const { precisions_of(1) }));
+    pub fn solve<S: Isa>(isa: S, equations: &mut Equations, removed: &Parameters) -> Option<Cases> {
+        // The parameters before the drift have one prior in all cases, and are eliminated once.
+        equations[CLOCK][CLOCK] += 1.0;
+        equations[CLOCK][GRADIENT] -= removed[CLOCK];
+        for turn in 0..4 {
+            (equations[0][CONTRASTS + turn], equations[turn + 1][CONTRASTS + turn]) = (-1.0, 1.0);
+        }
+        eliminate::<f64, _, true>(equations, DRIFT);
 
-        let (mut factor, mut pulls, mut gain) = (Cholesky::zero(zero), [zero; PARAMETERS], zero);
-        for (row, &precision) in precisions.iter().enumerate() {
-            let entries = factor.row(row);
-            for (entry, &value) in entries.iter_mut().zip(&normal[row]) {
+        // What is left has one case in each lane.
+        const MODES: usize = PARAMETERS - DRIFT;
+        let zero = Doubles::all(isa, 0.0);
+        let mut left = [[zero; ROWS - DRIFT]; ROWS - DRIFT];
+        for (row, shared) in left.iter_mut().zip(&equations[DRIFT..]) {
+            for (entry, &value) in row.iter_mut().zip(&shared[DRIFT..]) {
                 *entry = zero.like(value);
             }
-            entries[row] = entries[row] + precision;
-            let removed = zero.like(removed[row]);
-            pulls[row] = zero.like(gradient[row]).sub_product(precision, removed);
-            gain = gain.sub_product(precision * removed, removed);
         }
-        factor.decompose();
-        let steps = factor.solve(pulls);
-        let gains = (gain + dot(&pulls, &steps)).values();
-        let volumes = factor.inverse_root_determinant().values();
+        let mut precisions = [Doubles::new(isa, const { precisions_of(1) }); MODES];
+        precisions[0] = Doubles::new(isa, const { precisions_of(0) });
+        for (mode, (&precision, &removed)) in precisions.iter().zip(&removed[DRIFT..]).enumerate() {
+            let pull = precision * zero.like(removed);
+            left[mode][mode] = left[mode][mode] + precision;
+            left[mode][MODES] = left[mode][MODES] - pull;
+            left[MODES][MODES] = left[MODES][MODES].add_product(pull, zero.like(removed));
+        }
+        eliminate::<_, _, false>(&mut left, MODES);
 
+        // The posterior's volume over the prior's, squared. It is zero unless every pivot is positive.
+        let mut shrinkage = zero.like(1.0);
+        for (mode, &precision) in precisions.iter().enumerate() {
+            shrinkage = shrinkage * (left[mode][mode] * precision).max(zero);
+        }
+        let (mut solved, shrinkage) =
+            ([[[0.0; LANES]; ROWS - GRADIENT]; ROWS - GRADIENT], shrinkage.values());
+        for row in 0..solved.len() {
+            for column in row..solved.len() {
+                solved[row][column] = (zero - left[MODES + row][MODES + column]).values();
+                solved[column][row] = solved[row][column];
+            }
+        }
         let mut all = [Case::default(); WANDERS.len()];
-        let mut contrasts = [[zero; PARAMETERS]; 4];
-        for turn in 0..4 {
-            (contrasts[turn][0], contrasts[turn][turn + 1]) = (zero - one, one);
-            contrasts[turn] = factor.whiten(contrasts[turn]);
-            for other in 0..=turn {
-                let covariances = dot(&contrasts[turn], &contrasts[other]).values();
-                for (case, covariance) in all.iter_mut().zip(covariances) {
-                    case.covariance[turn][other] = covariance;
-                    case.covariance[other][turn] = covariance;
+        for (lane, (case, (_, chance))) in all.iter_mut().zip(WANDERS).enumerate() {
+            for (turn, [contrast, covariances @ ..]) in solved[1..].iter().enumerate() {
+                case.contrasts[turn] = contrast[lane];
+                for (entry, covariance) in case.covariance[turn].iter_mut().zip(covariances) {
+                    *entry = covariance[lane];
                 }
             }
-        }
-        for (lane, (case, ([drift_rad, wander_rad], chance))) in
-            all.iter_mut().zip(WANDERS).enumerate()
-        {
-            for (step, steps) in case.step.iter_mut().zip(&steps) {
-                *step = steps.values()[lane];
-            }
-            let prior_volume = drift_rad * wander_rad.powi((PARAMETERS - DRIFT - 1) as i32);
-            let log_evidence = (chance * volumes[lane] / prior_volume).ln() + gains[lane] / 2.0;
+            let log_evidence =
+                ((chance * chance * shrinkage[lane]).ln() + solved[0][0][lane]) / 2.0;
             case.log_evidence =
                 if log_evidence.is_finite() { log_evidence } else { f64::NEG_INFINITY };
         }
         let best =
             (0..all.len()).max_by(|&a, &b| all[a].log_evidence.total_cmp(&all[b].log_evidence))?;
-        all[best].log_evidence.is_finite().then_some(Cases { all, best })
-    }
-
-    /// The step of the likeliest case.
-    pub fn step(&self) -> &Parameters {
-        &self.all[self.best].step
+        for (shared, row) in equations[DRIFT..PARAMETERS].iter_mut().zip(&left) {
+            for (value, entry) in shared[DRIFT..=GRADIENT].iter_mut().zip(row) {
+                *value = entry.values()[best];
+            }
+        }
+        let is_solved = all[best].log_evidence.is_finite() && is_definite(&equations[..DRIFT]);
+        is_solved.then_some(Cases { all, best, step: solution(equations) })
     }
 
     /// Averages over the wanders and over the antenna that sends the rest.
@@ -135,7 +147,9 @@ impl Cases {
         let cases = self.all.iter().zip(parts.as_chunks_mut::<2>().0).enumerate();
         for (number, (case, parts)) in cases.filter(|(_, (case, _))| case.log_evidence.is_finite())
         {
-            let phase = |turn: usize| phases[turn] + case.step[turn];
+            let phase = |turn: usize| {
+                phases[turn] + turn.checked_sub(1).map_or(0.0, |later| case.contrasts[later])
+            };
             let covariance = &case.covariance;
             for (part, (sender, is_last)) in parts.iter_mut().zip([(0, 0.0), (3, 1.0)]) {
                 // The covariance of each turn with the gap between the rest and its sender.
@@ -152,7 +166,7 @@ impl Cases {
             }
         }
         let top = parts.iter().map(|part| part.0).fold(f64::NEG_INFINITY, f64::max);
-        let weights = parts.map(|part| (part.0 - top).exp());
+        let weights = parts.map(|part| exp((part.0 - top).max(-100.0)));
         let total: f64 = weights.iter().sum();
         let (mut radians, mut covariance) = ([0.0; 3], [[0.0; 3]; 3]);
         for ((_, mean, _), weight) in parts.iter().zip(weights) {

@@ -1,16 +1,14 @@
 //! Kernel ridge regression, with leave-one-block-out predictions in closed form.
 
-use faer::linalg::solvers::{DenseSolveCore, Solve};
-use faer::{Mat, Side};
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{Cholesky, dot, exponentiate, mean, squared_distance};
 
-use super::{BATCH, HeldOut, Table, mean};
+use super::{BATCH, HeldOut, Table};
 use crate::split::gather;
-use crate::vector::{dot, exponentiate, squared_distance};
 use crate::{SEED, TrainError};
 
 /// Time grows with the cube of the rows, so larger tables are sampled.
@@ -64,31 +62,33 @@ impl KernelRidge {
         let mut beyond = rows.split_off(rows.len().min(MAX_ROWS));
         let support: Vec<_> = rows.iter().map(|&row| table.features.row(row).to_vec()).collect();
 
-        let mut gram = Mat::<f64>::zeros(rows.len(), rows.len());
+        let (mut gram, mut line) = (Array2::zeros((rows.len(), rows.len())), vec![0.0; rows.len()]);
         for (j, b) in support.iter().enumerate() {
-            let distances = support[j..].iter().map(|a| squared_distance(a, b));
-            kernel.similarities(distances, &mut gram.col_as_slice_mut(j)[j..]);
-            gram[(j, j)] += kernel.ridge;
+            kernel
+                .similarities(support[j..].iter().map(|a| squared_distance(a, b)), &mut line[j..]);
+            line[j] += kernel.ridge;
+            gram.row_mut(j).assign(&ndarray::aview1(&line));
         }
-        let singular = |error| TrainError::Learner(format!("kernel ridge: {error:?}"));
-        let inverse = gram.llt(Side::Lower).map_err(singular)?.inverse();
-        let solve = |values: &Vec<f64>| {
-            let centre = mean(values.iter().copied());
-            let centred: Vec<f64> = rows.iter().map(|&row| values[row] - centre).collect();
-            (centre, (0..rows.len()).map(|j| dot(inverse.col_as_slice(j), &centred)).collect())
-        };
+        let singular = || TrainError::Learner("kernel ridge: the kernel is singular".into());
+        let factor = Cholesky::of(gram).ok_or_else(singular)?;
+        let centres = Vec::from_iter(table.targets.iter().map(|of| mean(of.iter().copied())));
+        let centred =
+            |(i, target): (usize, usize)| table.targets[target][rows[i]] - centres[target];
+        let coefficients =
+            factor.solve(Array2::from_shape_fn((rows.len(), centres.len()), centred));
+        let columns = coefficients.columns().into_iter().map(|column| column.to_vec());
         let model =
-            KernelRidge { kernel, support, targets: table.targets.iter().map(solve).collect() };
+            KernelRidge { kernel, support, targets: centres.into_iter().zip(columns).collect() };
 
         // A block's held-out residuals are its coefficients over its part of the inverse
         // (An, Liu and Venkatesh 2007).
         let mut held_out = table.no_predictions();
-        let mut start = 0;
+        let (mut start, inverse_factor) = (0, factor.inverse_factor());
         for block in rows.chunk_by(|&a, &b| table.blocks[a] == table.blocks[b]) {
-            let part = inverse.submatrix(start, start, block.len(), block.len());
-            let coefficients =
-                Mat::from_fn(block.len(), held_out.len(), |i, t| model.targets[t].1[start + i]);
-            let residuals = part.llt(Side::Lower).map_err(singular)?.solve(coefficients);
+            let own = start..start + block.len();
+            let part = inverse_factor.slice(s![start.., own.clone()]);
+            let part = Cholesky::of(part.t().dot(&part)).ok_or_else(singular)?;
+            let residuals = part.solve(coefficients.slice(s![own, ..]).to_owned());
             for (target, held_out) in held_out.iter_mut().enumerate() {
                 for (i, &row) in block.iter().enumerate() {
                     held_out[row] = Some(table.targets[target][row] - residuals[(i, target)]);

@@ -4,11 +4,11 @@ use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
 use smartcore::algorithm::neighbour::linear_search::LinearKNNSearch;
 use smartcore::metrics::distance::Distance;
+use soilflow_numeric::squared_distance;
 
 use super::{HeldOut, Table};
 use crate::TrainError;
 use crate::split::gather;
-use crate::vector::squared_distance;
 
 /// Several times faster than smartcore's own, which goes through boxed iterators.
 #[derive(Clone, Debug, Serialize, Deserialize)]

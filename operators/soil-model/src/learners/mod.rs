@@ -71,9 +71,3 @@ impl<'a> Table<'a> {
 
 /// Per target and row: the prediction made without that row's block, where there is one.
 pub type HeldOut = Vec<Vec<Option<f64>>>;
-
-/// NaN if there are no values.
-pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(s, n), value| (s + value, n + 1.0));
-    sum / count
-}

@@ -3,12 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use faer::Mat;
-use ndarray::ArrayView1;
+use ndarray::{Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
+use soilflow_numeric::{add_scaled, dot, mean};
 
-use super::{HeldOut, Table, mean};
-use crate::vector::dot;
+use super::{HeldOut, Table};
 
 /// A fitted PLSR: per target, an intercept and a slope for each feature.
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,18 +43,20 @@ impl Plsr {
 
 fn fit_rows(table: Table, rows: &[usize], components: &[usize]) -> Vec<Plsr> {
     let value = |row: usize, column: usize| f64::from(table.features[(row, column)]);
-    let columns = 0..table.features.ncols();
-    let centre: Vec<f64> =
-        columns.clone().map(|column| mean(rows.iter().map(|&row| value(row, column)))).collect();
-    let centred = Mat::from_fn(rows.len(), centre.len(), |i, j| value(rows[i], j) - centre[j]);
-    let scatter = centred.transpose() * &centred;
+    let centre: Vec<f64> = (0..table.features.ncols())
+        .map(|column| mean(rows.iter().map(|&row| value(row, column))))
+        .collect();
+    // One row for each feature.
+    let centred =
+        Array2::from_shape_fn((centre.len(), rows.len()), |(j, i)| value(rows[i], j) - centre[j]);
+    let scatter = Vec::from_iter(centred.dot(&centred.t()).outer_iter().map(|row| row.to_vec()));
     let most = components.iter().copied().max().unwrap_or(0);
 
     let mut models: Vec<Plsr> = components.iter().map(|_| Plsr(Vec::new())).collect();
     for values in table.targets {
         let level = mean(rows.iter().map(|&row| values[row]));
         let offsets: Vec<f64> = rows.iter().map(|&row| values[row] - level).collect();
-        let covariance = columns.clone().map(|j| dot(centred.col_as_slice(j), &offsets)).collect();
+        let covariance = centred.dot(&ArrayView1::from(&offsets)).to_vec();
         let path = slopes_by_components(&scatter, covariance, most);
         for (model, &count) in models.iter_mut().zip(components) {
             let slopes = path[count.min(path.len() - 1)].clone();
@@ -66,31 +67,27 @@ fn fit_rows(table: Table, rows: &[usize], components: &[usize]) -> Vec<Plsr> {
 }
 
 /// The slopes with no component, with one, and so on until `most` or until nothing is left.
-fn slopes_by_components(scatter: &Mat<f64>, mut left: Vec<f64>, most: usize) -> Vec<Vec<f64>> {
-    let add = |to: &mut [f64], factor: f64, from: &[f64]| {
-        to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
-    };
+fn slopes_by_components(scatter: &[Vec<f64>], mut left: Vec<f64>, most: usize) -> Vec<Vec<f64>> {
     let size = left.len();
-    let negligible = 1e-12 * (0..size).map(|j| scatter[(j, j)]).sum::<f64>();
+    let negligible = 1e-12 * (0..size).map(|j| scatter[j][j]).sum::<f64>();
     let exhausted = 1e-20 * dot(&left, &left);
     let mut path = vec![vec![0.0; size]];
     let mut found: Vec<(Vec<f64>, Vec<f64>)> = Vec::new();
     while found.len() < most.min(size) && dot(&left, &left) > exhausted {
         let mut direction = left.clone();
         for (earlier, loading) in &found {
-            add(&mut direction, -dot(loading, &left), earlier);
+            add_scaled(&mut direction, -dot(loading, &left), earlier);
         }
-        let spread: Vec<f64> =
-            (0..size).map(|j| dot(scatter.col_as_slice(j), &direction)).collect();
+        let spread: Vec<f64> = scatter.iter().map(|row| dot(row, &direction)).collect();
         let variance = dot(&direction, &spread);
         if variance <= negligible * dot(&direction, &direction) {
             break;
         }
         let coefficient = dot(&direction, &left) / variance;
         let mut slopes = path[found.len()].clone();
-        add(&mut slopes, coefficient, &direction);
+        add_scaled(&mut slopes, coefficient, &direction);
         path.push(slopes);
-        add(&mut left, -coefficient, &spread);
+        add_scaled(&mut left, -coefficient, &spread);
         found.push((direction, spread.iter().map(|value| value / variance).collect()));
     }
     path

@@ -1,6 +1,6 @@
 //! Whole zonings.
 
-use soilflow_records::{Clustering, Fusion, Grid, Source, ZoneRecipe, real};
+use soilflow_records::{Clustering, Fusion, Grid, ZoneRecipe, ZoneSource, real};
 use soilflow_zones::*;
 
 use crate::support::*;
@@ -37,7 +37,7 @@ fn every_method_and_fusion_finds_three_soils_and_numbers_them_by_eca() {
     let survey = tracks(300.0, |place| soils(place) * (1.0 + 0.1 * noise()));
     let ndvi = layer(&grid, "ndvi", |place| 0.4 + soils(place) / 200.0 + 0.03 * noise());
     let sources =
-        [(Source::Eca, conductivity(&grid, vec![survey], vec![])), (Source::Scenes, ndvi)];
+        [(ZoneSource::Eca, conductivity(&grid, vec![survey], vec![])), (ZoneSource::Scenes, ndvi)];
     for method in [Clustering::Kmeans, Clustering::Fcm, Clustering::Gmm] {
         for fusion in [Fusion::Concat, Fusion::Sum] {
             // A mixture that may choose gives the blurred boundaries components of their own.
@@ -57,9 +57,9 @@ fn without_eca_zones_rise_with_elevation_and_then_with_ndvi() {
     let ndvi = layer(&grid, "ndvi", |place| soils(place).ln() / 5.0);
     let mut scenes = ndvi.clone();
     scenes.push("ndvi_clear", ndvi.columns[0].values.clone());
-    let both = zone(&grid, [(Source::Elevation, height), (Source::Scenes, scenes.clone())]);
+    let both = zone(&grid, [(ZoneSource::Elevation, height), (ZoneSource::Scenes, scenes.clone())]);
     assert_zones(&grid, &both, |place| 4 - soil_zone(place), 0.97);
-    assert_zones(&grid, &zone(&grid, [(Source::Scenes, scenes)]), soil_zone, 0.97);
+    assert_zones(&grid, &zone(&grid, [(ZoneSource::Scenes, scenes)]), soil_zone, 0.97);
 }
 
 #[test]
@@ -69,11 +69,11 @@ fn many_columns_do_not_drown_a_few() {
     let north = layer(&grid, "drone_ndvi", |[_, north]| f64::from(north < 150.0));
     let mut drone = north.clone();
     (1..=32).for_each(|axis| drone.push(format!("drone_{axis}"), north.columns[0].values.clone()));
-    let sources = [(Source::Eca, eca), (Source::Drone, drone)].into();
+    let sources = [(ZoneSource::Eca, eca), (ZoneSource::Drone, drone)].into();
     let mut recipe = ZoneRecipe { count: Some(2), ..ZoneRecipe::default() };
     let division = divide(&grid, &sources, &recipe).unwrap();
     assert_zones(&grid, &division, |[east, _]| 1 + u8::from(east > 150.0), 0.99);
-    recipe.weights.insert(Source::Drone, real(2.0));
+    recipe.weights.insert(ZoneSource::Drone, real(2.0));
     let labels = divide(&grid, &sources, &recipe).unwrap().labels;
     assert_eq!(at(&grid, &labels, [50.0, 50.0]), at(&grid, &labels, [250.0, 50.0]));
     assert_ne!(at(&grid, &labels, [50.0, 50.0]), at(&grid, &labels, [50.0, 250.0]));
@@ -83,7 +83,7 @@ fn many_columns_do_not_drown_a_few() {
 fn ground_that_no_layer_covers_gets_no_zone() {
     let grid = square(300.0);
     let half = tracks(300.0, |place| if place[1] < 150.0 { soils(place) } else { f64::NAN });
-    let division = zone(&grid, [(Source::Eca, conductivity(&grid, vec![half], vec![]))]);
+    let division = zone(&grid, [(ZoneSource::Eca, conductivity(&grid, vec![half], vec![]))]);
     assert_eq!([50.0, 150.0, 250.0].map(|e| at(&grid, &division.labels, [e, 70.0])), [2, 1, 3]);
     assert_eq!(at(&grid, &division.labels, [150.0, 190.0]), 0);
     assert_noted(&division, "eca layer covers only 5");
@@ -95,7 +95,7 @@ fn the_edge_of_a_survey_is_not_the_edge_of_a_zone() {
     let grid = square(300.0);
     let half = layer(&grid, "eca_deep", |p| if p[1] < 150.0 { soils(p) } else { f64::NAN });
     let ndvi = layer(&grid, "ndvi", |place| soils(place).ln() / 5.0);
-    let division = zone(&grid, [(Source::Eca, half), (Source::Scenes, ndvi)]);
+    let division = zone(&grid, [(ZoneSource::Eca, half), (ZoneSource::Scenes, ndvi)]);
     assert_zones(&grid, &division, soil_zone, 0.97);
     assert_noted(&division, "eca layer covers only 50%");
 }
@@ -103,12 +103,12 @@ fn the_edge_of_a_survey_is_not_the_edge_of_a_zone() {
 #[test]
 fn yield_counts_only_if_asked_for_or_if_nothing_else_covers_the_field() {
     let grid = square(300.0);
-    let harvest = (Source::Yield, layer(&grid, "relative_yield", |place| soils(place) / 23.0));
-    let both = [harvest.clone(), (Source::Eca, layer(&grid, "eca_deep", soils))];
-    assert_eq!(zone(&grid, both.clone()).sources, [Source::Eca]);
+    let harvest = (ZoneSource::Yield, layer(&grid, "relative_yield", |place| soils(place) / 23.0));
+    let both = [harvest.clone(), (ZoneSource::Eca, layer(&grid, "eca_deep", soils))];
+    assert_eq!(zone(&grid, both.clone()).sources, [ZoneSource::Eca]);
     assert_zones(&grid, &zone(&grid, [harvest.clone()]), soil_zone, 0.95);
     let weighing = |weight| ZoneRecipe {
-        weights: [(Source::Yield, real(weight))].into(),
+        weights: [(ZoneSource::Yield, real(weight))].into(),
         ..ZoneRecipe::default()
     };
     assert_eq!(divide(&grid, &both.into(), &weighing(1.0)).unwrap().sources.len(), 2);
@@ -122,7 +122,7 @@ fn holes_and_separate_parts_are_zoned_like_the_rest() {
     let is_road = |[_, north]: Place| (180.0..210.0).contains(&north);
     let grid = field(300.0, |place| !is_pond(place) && !is_road(place));
     let eca = conductivity(&grid, vec![tracks(300.0, soils)], vec![]);
-    assert_zones(&grid, &zone(&grid, [(Source::Eca, eca)]), soil_zone, 0.95);
+    assert_zones(&grid, &zone(&grid, [(ZoneSource::Eca, eca)]), soil_zone, 0.95);
 }
 
 #[test]
@@ -137,9 +137,9 @@ fn a_uniform_field_is_one_zone_with_or_without_noise() {
             |[east, north]: Place| pixels[(east / 12.0) as usize * 20 + north as usize / 12];
         let ndvi = Features { grain_m: 12.0, ..layer(&grid, "ndvi", pixel) };
         let sources = [
-            (Source::Eca, conductivity(&grid, vec![eca], vec![])),
-            (Source::Elevation, terrain(&grid, vec![height])),
-            (Source::Scenes, ndvi),
+            (ZoneSource::Eca, conductivity(&grid, vec![eca], vec![])),
+            (ZoneSource::Elevation, terrain(&grid, vec![height])),
+            (ZoneSource::Scenes, ndvi),
         ];
         let recipe = ZoneRecipe { count: Some(3), ..ZoneRecipe::default() };
         let division = divide(&grid, &sources.into(), &recipe).unwrap();
@@ -154,7 +154,7 @@ fn a_faint_pattern_under_heavy_noise_is_still_found() {
     let ndvi = layer(&grid, "ndvi", |[east, _]| 0.04 * f64::from(east > 150.0) + 0.05 * noise());
     assert_zones(
         &grid,
-        &zone(&grid, [(Source::Scenes, ndvi)]),
+        &zone(&grid, [(ZoneSource::Scenes, ndvi)]),
         |p| 1 + u8::from(p[0] > 150.0),
         0.95,
     );
@@ -167,8 +167,8 @@ fn tiny_fields_get_zones_or_the_cause() {
         let eca = tracks(60.0, |[east, _]| 10.0 + east);
         let height = raster(terrain_lattice(&grid), 1.0, |[east, _]| east / 10.0);
         let sources = [
-            (Source::Eca, conductivity(&grid, vec![eca], vec![])),
-            (Source::Elevation, terrain(&grid, vec![height])),
+            (ZoneSource::Eca, conductivity(&grid, vec![eca], vec![])),
+            (ZoneSource::Elevation, terrain(&grid, vec![height])),
         ];
         let division = zone(&grid, sources.clone());
         assert!(division.labels.iter().all(|label| (1..=2).contains(label)));
@@ -193,7 +193,7 @@ fn narrow_strips_and_small_patches_are_merged() {
         east > 150.0 || strip || patch
     };
     let eca = layer(&grid, "eca_deep", |place| if is_high(place) { 30.0 } else { 10.0 });
-    let (sources, none) = ([(Source::Eca, eca)].into(), Some(real(0.0)));
+    let (sources, none) = ([(ZoneSource::Eca, eca)].into(), Some(real(0.0)));
     let mut recipe = ZoneRecipe { count: Some(2), smoothing_m: none, ..ZoneRecipe::default() };
     let merged = divide(&grid, &sources, &recipe).unwrap();
     assert_zones(&grid, &merged, |[east, _]| 1 + u8::from(east > 150.0), 1.0);
@@ -210,7 +210,7 @@ fn the_order_of_readings_and_the_thread_count_change_nothing() {
     let run = |surveys: &[Survey], threads: usize| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let eca = conductivity(&grid, surveys.to_vec(), vec![]);
-            (eca.columns[0].values.clone(), zone(&grid, [(Source::Eca, eca)]))
+            (eca.columns[0].values.clone(), zone(&grid, [(ZoneSource::Eca, eca)]))
         })
     };
     let first = run(&surveys, 1);

@@ -231,7 +231,7 @@ fn embeddings_of_a_few_cells_zone_the_field_and_noise_does_not() {
         };
         let features = drone(&grid, stride, &cells.iter().map(patch).collect::<Vec<_>>());
         assert_eq!(features.columns.len(), 34);
-        let sources = [(soilflow_records::Source::Drone, features)].into();
+        let sources = [(soilflow_records::ZoneSource::Drone, features)].into();
         let labels = divide(&grid, &sources, &Default::default()).unwrap().labels;
         assert_eq!([30.0, 200.0].map(|east| at(&grid, &labels, [east, 100.0])), zones);
         assert_eq!(labels.iter().max(), Some(&zones[1]));

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use soilflow_formats::{Context, RowCache, node_rows};
+use soilflow_formats::{Context, RowBatch, RowCache, node_rows};
 use soilflow_records::Kind;
 use soilflow_settings::Settings;
 
@@ -72,7 +72,11 @@ fn a_warm_cache_gives_what_a_cold_one_gives() {
             let bytes = message(seed, &mut random);
             let (limit, mut resume) = (*[1, usize::MAX].choose(&mut random).unwrap(), None);
             loop {
-                let warm = cache.node_rows(*kind, &bytes, resume.as_ref(), limit, &context);
+                let warm = cache.node_rows(
+                    *kind,
+                    RowBatch { from: 0, bytes: &bytes, resume: resume.as_ref(), limit },
+                    &context,
+                );
                 let cold = node_rows(*kind, &bytes, resume.as_ref(), limit, &context);
                 // Unlike equality, the text tells 0 from -0.
                 assert_eq!(format!("{warm:?}"), format!("{cold:?}"), "{}", bytes.escape_ascii());

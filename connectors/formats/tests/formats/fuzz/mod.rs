@@ -16,8 +16,8 @@ use soilflow_formats::{
 };
 use soilflow_records::{Kind, LonLat};
 
+use crate::under;
 use crate::uplinks::{chirpstack, dragino, milesight, raw, things_stack};
-use crate::with;
 
 const VOLTS: &str = "vnir_460,vnir_620,vnir_1200,vnir_1300,vnir_1450,vnir_1550,vnir_1650";
 /// Mappings that suit any table.
@@ -48,7 +48,7 @@ fn fuzz<T: Debug>(
         let bytes = mutate::mutate(seeds.choose(&mut random).unwrap(), &mut random);
         let mapping = mappings.choose(&mut random).unwrap();
         let attempt = AssertUnwindSafe(|| {
-            let result = with(mapping, |context| decode(&bytes, context, &mut random));
+            let result = under(mapping, |context| decode(&bytes, context, &mut random));
             result.inspect(assert_finite).is_ok()
         });
         match catch_unwind(attempt) {

@@ -1,8 +1,0 @@
-//! The map model on real data, and on simulated farms whose truth is known.
-
-mod farm;
-mod kriged;
-mod mask;
-mod plan;
-mod real;
-mod scene;
