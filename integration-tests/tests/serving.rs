@@ -71,12 +71,11 @@ fn operators_get_status_health_metrics_and_json_logs() {
     let url = live.dashboard();
     let metrics = || http(&format!("{url}metrics"), &[], None).1;
     wait_until("the alert is counted", || metrics().contains("soilflow_open_alerts 1"));
-    for line in [
-        "soilflow_records_total{kind=\"probes\"} 1",
-        "soilflow_rejects_total 1",
-        "age_seconds 3600",
-        "commit_seconds_count",
-    ] {
+    // An alert counts once it is derived, and a reject once its epoch is in every table.
+    wait_until("the reject is counted", || metrics().contains("soilflow_rejects_total 1"));
+    for line in
+        ["soilflow_records_total{kind=\"probes\"} 1", "age_seconds 3600", "commit_seconds_count"]
+    {
         assert_has(&metrics(), line);
     }
     assert_eq!(http(&format!("{url}healthz"), &[], None).0, 200);
