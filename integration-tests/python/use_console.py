@@ -55,6 +55,8 @@ def main(url: str, token: str) -> None:
         page = browser.open("sql")
         page.get_by_label("Token").fill(token)
         press(page, "Sign in")
+        # The form shows before its script has run, which is what makes the page say this.
+        expect(page.locator("#pulse")).to_have_text("Live")
         stop_more_queries_than_have_turns(page)
         browser.audit(page)
         browser.shoot(page, "console")
