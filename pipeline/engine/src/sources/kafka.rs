@@ -137,7 +137,9 @@ impl Source<'_> {
                 polled.map_or(Ok(()), Err)?;
             }
 
-            let (mut faults, has_caught_up) = (reader.faults(), reader.has_caught_up());
+            // Time alone makes a finding a fault, so the faults are read after what counts on them.
+            let (has_caught_up, is_settled) = (reader.has_caught_up(), reader.is_settled());
+            let mut faults = reader.faults();
             let is_done = context.is_once() && has_caught_up;
             if is_done {
                 self.fail_if_once(&faults)?;
@@ -145,7 +147,7 @@ impl Source<'_> {
             if has_caught_up || started.elapsed() > STEADY {
                 self.failures = 0;
             }
-            if !faults.is_empty() || self.failures == 0 && reader.is_settled() {
+            if !faults.is_empty() || self.failures == 0 && is_settled {
                 faults.extend(self.missing_topics(&reader, &settings));
                 self.tell(faults)?;
             }
