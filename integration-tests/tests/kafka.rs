@@ -1,5 +1,7 @@
 //! Input from Kafka.
 
+use std::process::Command;
+
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
 use crate::support::{Broker, Farm, PROBE_HEADER, assert_has, hour, wait_until};
@@ -194,8 +196,27 @@ fn a_partition_with_no_leader_is_a_problem_and_holds_up_no_other() {
     wait_for_health(&farm, 10);
 }
 
+/// Runs the calling test again in a process of its own, whose sockets no other test's child inherits.
+fn alone(test: impl FnOnce()) {
+    const IS_ALONE: &str = "SOILFLOW_TEST_IS_ALONE";
+    if std::env::var_os(IS_ALONE).is_some() {
+        return test();
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    again.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
+    let output = again.env(IS_ALONE, "1").output().unwrap();
+    let printed = [output.stdout, output.stderr].concat();
+    let printed = String::from_utf8_lossy(&printed);
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+}
+
 #[test]
 fn brokers_that_are_down_or_cannot_be_logged_in_to_are_a_problem_for_as_long_as_that_lasts() {
+    // A mock broker that goes down binds its port anew, and aborts if a child still listens there.
+    alone(go_through_an_outage_and_failed_logins);
+}
+
+fn go_through_an_outage_and_failed_logins() {
     let broker = Broker::mock(1, &["probes"]);
     broker.send("probes", 0, "a", &[], &rows("a", 0..5));
     let farm = Farm::new(&broker.settings());
