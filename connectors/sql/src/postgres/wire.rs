@@ -8,7 +8,7 @@ use futures::channel::oneshot;
 use futures::{Sink, SinkExt, Stream, StreamExt};
 use pgwire::api::{ClientInfo, ConnectionGuard, ConnectionHandle};
 use pgwire::error::{ErrorInfo, PgWireError};
-use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
+use pgwire::messages::{Message, PgWireBackendMessage, PgWireFrontendMessage};
 
 use crate::refusal::Refusal;
 
@@ -44,14 +44,23 @@ pub(super) struct Wire<S> {
     buffered: fn(&S) -> usize,
     read_ahead: VecDeque<PgWireFrontendMessage>,
     is_closed: bool,
+    /// Whether it was closed for a message over [`MOST_MESSAGE_BYTES`].
+    is_overlong: bool,
     pub cancels: Option<(std::sync::Arc<ConnectionHandle>, ConnectionGuard)>,
     cancelled: Option<oneshot::Receiver<()>>,
 }
 
 impl<S: Socket> Wire<S> {
     pub fn new(socket: S, buffered: fn(&S) -> usize) -> Wire<S> {
-        let read_ahead = VecDeque::new();
-        Wire { socket, buffered, read_ahead, is_closed: false, cancels: None, cancelled: None }
+        Wire {
+            socket,
+            buffered,
+            read_ahead: VecDeque::new(),
+            is_closed: false,
+            is_overlong: false,
+            cancels: None,
+            cancelled: None,
+        }
     }
 
     /// The next message, or `None` if the client has left or does not speak the protocol.
@@ -61,7 +70,7 @@ impl<S: Socket> Wire<S> {
             Some(message) => Some(message),
             None => self.read().await,
         };
-        if (self.buffered)(&self.socket) > MOST_MESSAGE_BYTES && message.is_none() {
+        if self.is_overlong {
             self.send_last(Refusal::too_large("the message is longer than 1 MiB")).await;
         }
         // A request to cancel concerns only the message that is being answered.
@@ -72,11 +81,16 @@ impl<S: Socket> Wire<S> {
     }
 
     async fn read(&mut self) -> Option<PgWireFrontendMessage> {
-        let message = poll_fn(|context| match self.socket.poll_next_unpin(context) {
-            Poll::Pending if (self.buffered)(&self.socket) > MOST_MESSAGE_BYTES => {
-                Poll::Ready(None)
-            }
-            polled => polled,
+        let message = poll_fn(|context| {
+            let polled = self.socket.poll_next_unpin(context);
+            let bytes = match &polled {
+                Poll::Pending => (self.buffered)(&self.socket),
+                // A client that sends as fast as it is read gets a message through with no pause.
+                Poll::Ready(Some(Ok(message))) => length_if_unbounded(message),
+                Poll::Ready(_) => 0,
+            };
+            self.is_overlong = bytes > MOST_MESSAGE_BYTES;
+            if self.is_overlong { Poll::Ready(None) } else { polled }
         });
         let message = message.await.and_then(Result::ok);
         let message = message.filter(|m| !matches!(m, PgWireFrontendMessage::Terminate(_)));
@@ -128,6 +142,17 @@ impl<S: Socket> Wire<S> {
     pub async fn send_last(&mut self, refusal: Refusal) {
         self.is_closed = true;
         let _ = self.socket.send(error("FATAL", refusal)).await;
+    }
+}
+
+/// In bytes. It is 0 for the kinds that pgwire itself keeps short.
+fn length_if_unbounded(message: &PgWireFrontendMessage) -> usize {
+    match message {
+        PgWireFrontendMessage::Query(query) => query.message_length(),
+        PgWireFrontendMessage::Parse(parse) => parse.message_length(),
+        PgWireFrontendMessage::Bind(bind) => bind.message_length(),
+        PgWireFrontendMessage::CopyData(data) => data.message_length(),
+        _ => 0,
     }
 }
 

@@ -159,6 +159,16 @@ fn a_query_ends_when_its_client_leaves_or_cancels_it() {
 }
 
 #[test]
+fn a_message_just_over_the_limit_ends_its_connection() {
+    let farm = Farm::new();
+    let address = serve(&farm, AMPLE, None);
+    let script = farm.folder.path().join("long.sql");
+    std::fs::write(&script, format!("SELECT '{}';", "x".repeat(1 << 20))).unwrap();
+    let [_, errors] = output(psql_command(address, &[]).arg("--file").arg(&script));
+    assert!(errors.contains("the message is longer than 1 MiB"), "{errors}");
+}
+
+#[test]
 fn an_http_request_gets_no_answer() {
     let farm = Farm::new();
     let address = serve(&farm, AMPLE, None);
