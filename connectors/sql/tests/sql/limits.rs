@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::executor::block_on;
-use soilflow_sql::Limits;
+use soilflow_sql::{Engine, Limits};
 
 use crate::support::*;
 
@@ -89,16 +89,18 @@ fn memory_is_shared_and_a_part_is_kept_for_small_queries() {
     let engine = farm.engine(Limits { memory_bytes: 16 << 20, ..AMPLE });
     // A cross join holds its smaller side, here 8 MB, while its rows are being read.
     let holder = "SELECT a.value, b.value FROM range(1000000) a, range(999999999999) b";
-    let start = || {
-        let mut rows = block_on(engine.rows(holder, Vec::new())).unwrap();
+    let start = |source: &Engine| {
+        let mut rows = block_on(source.rows(holder, Vec::new())).unwrap();
         block_on(rows.next()).unwrap().map(|_| rows)
     };
-    let first = start().unwrap();
-    assert!(start().err().unwrap().to_string().contains("too much memory"));
+    // A source's one turn comes back only when nothing of its last query is left.
+    let (one, other) = (engine.at_most(1), engine.at_most(1));
+    let first = start(&one).unwrap();
+    assert!(start(&other).err().unwrap().to_string().contains("too much memory"));
     let small = "SELECT node_id, avg(moisture) FROM readings GROUP BY 1 ORDER BY 2";
-    assert_eq!(answer(&engine, small), "north,0.25\n'=south,0.5");
+    assert_eq!(answer(&other, small), "north,0.25\n'=south,0.5");
     drop(first);
-    assert!((0..100).any(|_| start().is_ok()), "the memory was not given back");
+    assert!(start(&one).is_ok(), "the memory was not given back");
 }
 
 #[test]
