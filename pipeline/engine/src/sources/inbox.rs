@@ -129,13 +129,14 @@ impl<'a, P: FilePosition, Q: Default> Inbox<'a, P, Q> {
         let (context, started) = (self.context, Instant::now());
         let (mut reporter, mut earlier, mut rounds) = (FolderFaults::new(self.kind), None, 0);
         loop {
+            // Judged before the look, since a file may come to rest while a round is held up.
+            let has_waited = rounds >= 2 && started.elapsed() > ONCE_WAITS;
             let found = self.folder.poll();
             let Left { waiting, is_reading } = round(&mut self, found, earlier.as_deref())?;
             context.send(&mut self.delivery)?;
             let faults = self.faults.iter().map(|(file, problem)| Fault::new(file, problem));
             reporter.state(context, &self.folder, faults)?;
             rounds += 1;
-            let has_waited = rounds > 2 && started.elapsed() > ONCE_WAITS;
             if context.is_once() && !is_reading && (waiting.is_empty() || has_waited) {
                 return context.notify(waiting.iter().map(|file| {
                     let file = context.farm.name_of(file);
