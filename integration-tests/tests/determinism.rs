@@ -206,6 +206,8 @@ fn a_crash_between_the_journal_and_the_tables_is_made_good() {
         (farm.root().join("data/tables").join(table).join("_delta_log"), commits(&farm, table))
     });
     deliver(&farm, "late", &late);
+    // It has only a header, but another thread reads it, so it may get an epoch of its own.
+    fs::remove_file(farm.root().join("inbox/vnir/late.csv")).unwrap();
     assert!(farm.run().contains("Commits: 1;"));
     for (log, kept) in logs {
         let mut entries: Vec<_> =
