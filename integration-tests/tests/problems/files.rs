@@ -17,7 +17,7 @@ fn a_problem_shows_everywhere_until_it_is_mended() {
 
     farm.write("farm.toml", format!("{}<b>belwo = 1\n", settings()));
     wait_for_problem(&farm, "line 12");
-    assert_has(&farm.rejects(), "farm.toml, file: line 12");
+    wait_until("it is a reject", || farm.rejects().contains("farm.toml, file: line 12"));
     assert_has(&farm.ok(&["status"]), "Problem with farm.toml, since 20");
     assert_has(&get("").1, "This farm has 1 problem");
     assert_eq!(get("healthz").0, 503);
