@@ -129,19 +129,21 @@ fn history_pages_nobody_but_an_old_lead_result_does() {
 
 #[test]
 fn notices_outlast_a_receiver_that_is_down_across_a_kill_and_keep_their_ids() {
-    let receiver = Receiver::new();
-    receiver.set_down(true);
-    let farm = farm(&format!("{DRY_RULE}{}", receiver.settings("webhook")));
+    let (down, receiver) = (Receiver::new(), Receiver::new());
+    down.set_down(true);
+    let farm = farm(&format!("{DRY_RULE}{}", down.settings("webhook")));
     let rows = |hours, value| format!("{PROBE_HEADER}a,{0},{value}\nb,{0},0.1\n", hour(hours));
     let live = farm.start(&["run", "--now", &hour(1)]);
     farm.write("inbox/probes/0.csv", rows(0, 0.1));
     wait_until("both are queued", || farm.count("notifications WHERE event = 'queued'") == 2);
     farm.write("inbox/probes/1.csv", rows(1, 0.3));
     wait_until("the end of one is", || farm.count("notifications WHERE event = 'queued'") == 3);
+    wait_until("the failure is printed", || live.printed().contains("answered 503"));
     let printed = live.printed();
     drop(live);
 
-    receiver.set_down(false);
+    // It comes back on another port, where no last try of the killed run can still be waiting.
+    farm.write("farm.toml", format!("{DRY_RULE}{}", receiver.settings("webhook")));
     let live = farm.start(&["run", "--now", &hour(1)]);
     wait_until("all are delivered", || farm.count("notifications WHERE event = 'delivered'") == 3);
     let printed = printed + &live.stop();
