@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use soilflow_store::{Blobs, Journal, write_synced};
 
 use super::{Driver, LOOK, run_locked};
@@ -21,6 +21,8 @@ use crate::{
 
 /// In `data/`, from when a rebuild is asked for until the journal knows of it.
 const REBUILD: &str = "rebuild";
+/// How often to try for a lock that is held, but not by a run.
+const LOCK_TRIES: usize = 600;
 
 /// Runs a farm's pipeline, or in a cluster this process's part of it.
 pub fn run(farm: &Farm, options: &Options, report: &mut dyn FnMut(Event)) -> Result<Summary> {
@@ -41,15 +43,17 @@ pub fn rebuild(farm: &Farm, options: &Options, report: &mut dyn FnMut(Event)) ->
 }
 
 fn lock(farm: &Farm) -> Result<File> {
-    // `status` holds the lock for an instant.
-    let lock = match farm.lock()? {
-        None => {
-            std::thread::sleep(LOOK);
-            farm.lock()?
+    // `status` shares the lock for an instant, which a busy machine can stretch.
+    for _ in 0..LOCK_TRIES {
+        if let Some(lock) = farm.lock()? {
+            return Ok(lock);
         }
-        held => held,
-    };
-    lock.with_context(|| format!("soilflow is already running on {}", farm.root().display()))
+        std::thread::sleep(LOOK);
+        if farm.is_running() {
+            break;
+        }
+    }
+    bail!("soilflow is already running on {}", farm.root().display())
 }
 
 impl<'a> Driver<'a> {
