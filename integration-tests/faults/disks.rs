@@ -33,9 +33,7 @@ impl Trial {
                 + (part * self.steps / count..(part + 1) * self.steps / count)
                     .choose(&mut random)
                     .unwrap();
-            let farm = copy_of(&self.before);
-            struck += usize::from(fault(&farm, step));
-            self.assert_recovers(&farm, &format!("step {step}"));
+            struck += usize::from(self.strike(step, self.steps, &fault));
         }
         println!(
             "{}: struck at {struck} of {} steps",
@@ -43,6 +41,19 @@ impl Trial {
             self.steps
         );
         assert!(2 * struck > count);
+    }
+
+    /// Whether the fault struck. How many steps a run has depends on how its input falls into
+    /// epochs. After one that ends short of the step, the same share of its own steps is aimed at.
+    fn strike(&self, step: usize, of: usize, fault: &dyn Fn(&Farm, usize) -> bool) -> bool {
+        let farm = copy_of(&self.before);
+        let has_struck = fault(&farm, step);
+        self.assert_recovers(&farm, &format!("step {step}"));
+        let taken = disk::steps_taken(&farm);
+        if has_struck || taken >= step {
+            return has_struck;
+        }
+        self.strike((step * taken).div_ceil(of), taken, fault)
     }
 
     fn assert_recovers(&self, farm: &Farm, case: &str) {

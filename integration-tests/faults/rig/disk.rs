@@ -39,6 +39,11 @@ fn log(farm: &Farm) -> String {
 /// Runs with no fault, and counts the calls that change files.
 pub fn steps(farm: &Farm) -> usize {
     start(farm, "data", None).succeeds();
+    steps_taken(farm)
+}
+
+/// Of the farm's last run on this disk.
+pub fn steps_taken(farm: &Farm) -> usize {
     log(farm).lines().filter(|line| *line == "call").count()
 }
 
