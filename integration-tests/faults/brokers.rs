@@ -110,14 +110,15 @@ fn offsets_deleted_before_they_were_read_are_a_gap() {
     send(&broker, 0, 5..10);
     broker.delete_before("probes", 8);
     let mut live = Process::start(soilflow(&farm, &LIVE));
-    live.runs_until(|| has(&farm, (0..5).chain(8..10)));
+    live.runs_until(|| has(&farm, (0..5).chain(8..10)) && farm.count("rejects") >= 1);
     assert_gaps(&farm, &["offsets 5 to 7"]);
 
     pause(&live);
     send(&broker, 0, 10..15);
     broker.delete_before("probes", 13);
     live.signal("CONT");
-    live.runs_until(|| has(&farm, (0..5).chain(8..10).chain(13..15)));
+    let kept = (0..5).chain(8..10).chain(13..15);
+    live.runs_until(|| has(&farm, kept.clone()) && farm.count("rejects") >= 2);
     assert_gaps(&farm, &["offsets 5 to 7", "offsets 10 to 12"]);
 }
 
