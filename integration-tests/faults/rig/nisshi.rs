@@ -1,6 +1,6 @@
 //! A real Kafka-protocol broker of the test's own.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use soilflow_records::Kind;
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use super::Process;
 use super::season::PARTITIONS;
@@ -25,6 +26,8 @@ pub struct Nisshi {
     address: String,
     running: Option<(BaseProducer, Process)>,
     folder: TempDir,
+    /// Bound and not listening, so that nobody is given the port while the broker is down.
+    _port: TcpSocket,
 }
 
 fn topic(kind: &str) -> String {
@@ -33,8 +36,11 @@ fn topic(kind: &str) -> String {
 
 impl Nisshi {
     pub fn new(host: &str) -> Nisshi {
-        let address = TcpListener::bind((host, 0)).unwrap().local_addr().unwrap().to_string();
-        let mut broker = Nisshi { address, running: None, folder: tempfile::tempdir().unwrap() };
+        let (port, folder) = (TcpSocket::new_v4().unwrap(), tempfile::tempdir().unwrap());
+        port.set_reuseaddr(true).unwrap();
+        port.bind(SocketAddr::new(host.parse().unwrap(), 0)).unwrap();
+        let address = port.local_addr().unwrap().to_string();
+        let mut broker = Nisshi { address, running: None, folder, _port: port };
         broker.start();
         broker
     }
