@@ -20,7 +20,8 @@ pub fn isolated(test: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
         for words in [
             "link set lo up",
-            "link add name hub type bridge",
+            // Without an address of its own, a bridge takes another as ports are cut off and return.
+            "link add name hub address 02:00:00:00:00:fe type bridge",
             &format!("address add {HUB}/24 dev hub"),
             "link set hub up",
         ] {
