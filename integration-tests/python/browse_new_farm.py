@@ -65,6 +65,8 @@ def read_from_chicago(page: Page, midnight: datetime) -> None:
     local = midnight.astimezone(ZoneInfo("America/Chicago"))
     shown = re.compile(rf"\b{local.day} {local:%b}\w*( {local.year})?, {local:%H:%M}")
     expect(page.locator(".alert time").first).to_have_text(shown)
+    # Readings may be committed after their alert, and a page that is held still would miss them.
+    expect(page.locator("#readings")).to_be_visible()
     # The day that ends with that reading, so that the first press of a key reads it out.
     until = urlencode({"range": "day", "until": f"{midnight + timedelta(minutes=30):%FT%TZ}"})
     node_page = page.url
