@@ -24,6 +24,7 @@ pub(crate) const RETAIN_FILES: Duration = Duration::from_secs(3600);
 /// Well inside the time for which log entries are kept.
 const TRUST_VERSION_FOR: Duration = Duration::from_secs(60);
 const TAKEOVER_TRIES: usize = 20;
+const READ_TRIES: usize = 4;
 
 /// Another writer has committed.
 #[derive(Debug, thiserror::Error)]
@@ -50,20 +51,43 @@ pub(crate) fn table_url(storage: &Storage, name: &str) -> Result<Url> {
     Ok(if storage.is_shared { Url::parse(&format!("memory://{}", url.path()))? } else { url })
 }
 
-/// A table at its newest version. `None` if nothing has created it yet.
-pub(crate) async fn load(storage: &Storage, name: &str) -> Result<Option<DeltaTable>> {
+async fn list_log(storage: &Storage, name: &str) -> Result<BTreeSet<Path>> {
     let log = storage.folder(&["tables", name, "_delta_log"]);
-    if storage.objects.list_with_delimiter(Some(&log)).await?.objects.is_empty() {
-        return Ok(None);
+    let listing = storage.objects.list_with_delimiter(Some(&log)).await?;
+    Ok(listing.objects.into_iter().map(|file| file.location).collect())
+}
+
+fn version_of(entry: &Path) -> Option<u64> {
+    entry.filename()?.strip_suffix(".json")?.parse().ok()
+}
+
+/// A table at its newest version. `None` if nothing has created it yet.
+///
+/// A writer can fail a read: a large folder is listed in parts, which may show a new entry without
+/// the one before it, and a checkpoint has old entries deleted. So if the log has changed, it is
+/// read again up to a version that has been seen. No later commit can leave a gap below that.
+pub(crate) async fn load(storage: &Storage, name: &str) -> Result<Option<DeltaTable>> {
+    let mut listed = list_log(storage, name).await?;
+    let (mut version, mut tries) = (None, 1);
+    while !listed.is_empty() {
+        let url = table_url(storage, name)?;
+        let mut table = DeltaTableBuilder::from_url(url.clone())?
+            .with_storage_backend(storage.objects(), url)
+            .build()?;
+        let loaded = table.update_incremental(version).await;
+        let Err(error) = loaded else { return Ok(Some(table)) };
+        let later = list_log(storage, name).await?;
+        if later == listed || tries == READ_TRIES {
+            return match error {
+                DeltaTableError::NotATable(_) => Ok(None),
+                error => Err(error.into()),
+            };
+        }
+        version = later.iter().filter_map(version_of).max();
+        listed = later;
+        tries += 1;
     }
-    let url = table_url(storage, name)?;
-    let mut table = DeltaTableBuilder::from_url(url.clone())?
-        .with_storage_backend(storage.objects(), url)
-        .build()?;
-    match table.load().await {
-        Err(DeltaTableError::NotATable(_)) => Ok(None),
-        loaded => Ok(Some(loaded.map(|()| table)?)),
-    }
+    Ok(None)
 }
 
 /// The last journal epoch that changed a table.

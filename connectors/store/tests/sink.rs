@@ -139,6 +139,29 @@ fn of_two_writers_the_second_cannot_commit() {
 }
 
 #[test]
+fn a_long_log_is_read_under_a_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let (storage, layout) = (Storage::local(folder.path()).unwrap(), Observation::layout());
+    let mut sink = Sink::open(&storage, &layout).unwrap();
+    // The system lists so many names in several parts, as it does a busy farm's log.
+    let log = folder.path().join("tables").join(layout.name).join("_delta_log");
+    for number in 0..2000 {
+        File::create(log.join(format!(".{number:024}"))).unwrap();
+    }
+    let write = |number: usize| commit(&mut sink, &[], &[row(number, "a", None)], &BTreeMap::new());
+    let is_over = AtomicBool::new(false);
+    let reads = std::thread::scope(|scope| {
+        scope.spawn(|| (0..).take_while(|_| !is_over.load(Ordering::Relaxed)).for_each(write));
+        let reads = [(); 6].map(|()| storage.block_on(DeltaLog::read(&storage, &layout)));
+        is_over.store(true, Ordering::Relaxed);
+        reads
+    });
+    let rows =
+        reads.map(|log| log.unwrap().unwrap().files().iter().map(|file| file.rows).sum::<usize>());
+    assert!(rows.is_sorted(), "{rows:?}");
+}
+
+#[test]
 fn a_copy_made_under_a_writer_is_of_one_commit() {
     let folder = tempfile::tempdir().unwrap();
     let storage = Storage::local(&folder.path().join("live")).unwrap();
