@@ -1,6 +1,6 @@
 //! A made-up notice, to try a destination with.
 
-use soilflow_records::{Digest, Time, real};
+use soilflow_records::{Digest, Limit, Time, real};
 use soilflow_tables::Alert;
 
 use crate::{About, Failure, Messenger, Notice, Route, Status};
@@ -27,34 +27,11 @@ pub fn test(route: &Route, farm: &str, link: &str) -> Vec<(String, Result<(), Fa
 }
 
 fn example(now: Time) -> Alert {
+    let (rule, limit) = ("test, not a real alert", Limit::Below(real(0.18)));
     Alert {
-        rule: "test, not a real alert".into(),
-        subject: "example".into(),
         started_at: Some(now),
-        resolved_at: None,
         fired_at: Some(now),
-        node_id: None,
-        depth_cm: None,
         field_id: Some("example".into()),
-        property: "moisture".into(),
-        value: real(0.15),
-        direction: "below".into(),
-        threshold: real(0.18),
-        basis: "made up".into(),
-        sample_id: None,
-        probability: None,
-        area_ha: None,
-        low: None,
-        high: None,
-        severity: "info".into(),
-        alert_id: String::new(),
-        method: None,
-        depth_from_cm: None,
-        samples: None,
-        area_low_ha: None,
-        area_high_ha: None,
-        advice: None,
-        resolution: None,
-        cleared_at: None,
+        ..Alert::new(rule, "info", "example".into(), "moisture", real(0.15), limit, "made up")
     }
 }

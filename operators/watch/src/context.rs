@@ -49,35 +49,20 @@ impl Context<'_> {
     ) -> Option<Alert> {
         let fired = episode.fired?;
         let rule = self.rules.iter().find(|rule| rule.name == episode.rule)?;
+        let (severity, subject) = (rule.severity.to_string(), self.node_id.clone());
+        let (value, limit) = (fired.value, episode.limit);
+        let basis = if fired.interval.is_some() { ESTIMATED } else { MEASURED };
         let alert = Alert {
-            rule: rule.name.clone(),
-            subject: self.node_id.clone(),
             started_at: Some(episode.started_at),
             resolved_at,
             fired_at: Some(fired.time),
             node_id: Some(self.node_id.clone()),
             depth_cm: site.depth_cm,
             field_id: site.field_id.clone(),
-            property: property(rule).into(),
-            value: fired.value,
-            direction: Alert::direction(episode.limit),
-            threshold: episode.limit.value(),
-            basis: if fired.interval.is_some() { ESTIMATED } else { MEASURED }.into(),
-            sample_id: None,
-            probability: None,
-            area_ha: None,
             low: fired.interval.map(|(low, _)| low),
             high: fired.interval.map(|(_, high)| high),
-            severity: rule.severity.to_string().into(),
-            alert_id: String::new(),
-            method: None,
-            depth_from_cm: None,
-            samples: None,
-            area_low_ha: None,
-            area_high_ha: None,
-            advice: None,
-            resolution: None,
             cleared_at: resolved_at,
+            ..Alert::new(&rule.name, &severity, subject, property(rule), value, limit, basis)
         };
         Some(alert.named())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use soilflow_engine::Config;
-use soilflow_records::{Day, Fault, Time, counted, real};
+use soilflow_records::{Day, Fault, Limit, Time, counted, real};
 use soilflow_settings::IrrigationRule;
 use soilflow_tables::{Alert, ESTIMATED};
 use soilflow_water_model::{self as model, Ahead, BalanceDay, Basis, NodeDay, Plot, Supply};
@@ -278,35 +278,15 @@ fn alert(
         advice.volume_m3?,
         rain.unwrap_or_default(),
     );
+    let (severity, limit) = (rule.severity.to_string(), Limit::Above(real(0.0)));
     let alert = Alert {
-        rule: rule.name.clone(),
-        subject: field_id.clone(),
         started_at: Some(since),
-        resolved_at: None,
         fired_at: advice.time,
-        node_id: None,
-        depth_cm: None,
         field_id: Some(field_id.clone()),
-        property: "irrigation".into(),
-        value: mm,
-        direction: "above".into(),
-        threshold: real(0.0),
-        basis: ESTIMATED.into(),
-        sample_id: None,
-        probability: None,
-        area_ha: None,
         low: advice.amount_low_mm,
         high: advice.amount_high_mm,
-        severity: rule.severity.to_string().into(),
-        alert_id: String::new(),
-        method: None,
-        depth_from_cm: None,
-        samples: None,
-        area_low_ha: None,
-        area_high_ha: None,
         advice: Some(sentence),
-        resolution: None,
-        cleared_at: None,
+        ..Alert::new(&rule.name, &severity, field_id.clone(), "irrigation", mm, limit, ESTIMATED)
     };
     Some(alert.named())
 }

@@ -143,6 +143,48 @@ table! {
 }
 
 impl Alert {
+    /// An open alert with only the columns that all have. It is yet to be [named](Alert::named).
+    pub fn new(
+        rule: &str,
+        severity: &str,
+        subject: Arc<str>,
+        property: &str,
+        value: Real,
+        limit: Limit,
+        basis: &str,
+    ) -> Alert {
+        Alert {
+            rule: rule.into(),
+            subject,
+            started_at: None,
+            resolved_at: None,
+            fired_at: None,
+            node_id: None,
+            depth_cm: None,
+            field_id: None,
+            property: property.into(),
+            value,
+            direction: Alert::direction(limit),
+            threshold: limit.value(),
+            basis: basis.into(),
+            sample_id: None,
+            probability: None,
+            area_ha: None,
+            low: None,
+            high: None,
+            severity: severity.into(),
+            alert_id: String::new(),
+            method: None,
+            depth_from_cm: None,
+            samples: None,
+            area_low_ha: None,
+            area_high_ha: None,
+            advice: None,
+            resolution: None,
+            cleared_at: None,
+        }
+    }
+
     /// The same row, with the `alert_id` that its other columns give it.
     pub fn named(self) -> Alert {
         let episode =

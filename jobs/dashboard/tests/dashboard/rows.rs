@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use soilflow_engine::{Row, Rows};
-use soilflow_records::{Field, Installation, LonLat, NodeId, Time, real};
+use soilflow_records::{Field, Installation, Limit, LonLat, NodeId, Time, real};
 use soilflow_status::{FieldStatus, NodeStatus, StatusReason, Statuses};
 use soilflow_store::{Outdated, Sink, Storage};
 use soilflow_tables::{Alert, FieldRow, Latest, LimitRow, NodeRow, Reading};
@@ -83,35 +83,16 @@ pub fn limit(node: &str, field: &str) -> LimitRow {
 
 /// An open episode of that rule.
 pub fn alert(node: &str, field: &str, moisture: f64) -> Alert {
+    let limit = Limit::Below(real(0.18));
     Alert {
-        rule: "dry".into(),
-        subject: node.into(),
         started_at: Some(hours_ago(2.0)),
-        resolved_at: None,
         fired_at: Some(hours_ago(1.0)),
         node_id: Some(node.into()),
         depth_cm: Some(real(20.0)),
         field_id: Some(field.into()),
-        property: "moisture".into(),
-        value: real(moisture),
-        direction: "below".into(),
-        threshold: real(0.18),
-        basis: "estimated".into(),
-        sample_id: None,
-        probability: None,
-        area_ha: None,
         low: Some(real(moisture - 0.05)),
         high: Some(real(moisture + 0.05)),
-        severity: "warning".into(),
-        alert_id: String::new(),
-        method: None,
-        depth_from_cm: None,
-        samples: None,
-        area_low_ha: None,
-        area_high_ha: None,
-        advice: None,
-        resolution: None,
-        cleared_at: None,
+        ..Alert::new("dry", "warning", node.into(), "moisture", real(moisture), limit, "estimated")
     }
     .named()
 }

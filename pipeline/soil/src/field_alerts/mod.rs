@@ -29,35 +29,12 @@ fn alert(
     time: Option<Time>,
     basis: &str,
 ) -> Alert {
+    let severity = rule.severity.to_string();
     let alert = Alert {
-        rule: rule.name.clone(),
-        subject: field_id.clone(),
         started_at: time,
-        resolved_at: None,
         fired_at: time,
-        node_id: None,
-        depth_cm: None,
         field_id: Some(field_id.clone()),
-        property: rule.property.clone(),
-        value,
-        direction: Alert::direction(limit),
-        threshold: limit.value(),
-        basis: basis.into(),
-        sample_id: None,
-        probability: None,
-        area_ha: None,
-        low: None,
-        high: None,
-        severity: rule.severity.to_string().into(),
-        alert_id: String::new(),
-        method: None,
-        depth_from_cm: None,
-        samples: None,
-        area_low_ha: None,
-        area_high_ha: None,
-        advice: None,
-        resolution: None,
-        cleared_at: None,
+        ..Alert::new(&rule.name, &severity, field_id.clone(), &rule.property, value, limit, basis)
     };
     alert.named()
 }
