@@ -26,6 +26,14 @@ impl Bundle {
     }
 }
 
+/// A file's bytes, or `None` if there is no such file.
+pub fn read_if_present(path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
 /// How many more bytes this user may write to the disk that a folder is on.
 pub fn free_bytes(folder: &Path) -> std::io::Result<u64> {
     let disk = rustix::fs::statvfs(folder)?;

@@ -34,7 +34,7 @@ pub use journal::{Entry, Journal};
 pub use log::DeltaLog;
 pub use parts::Parts;
 pub use sink::{Outdated, Sink, Staged};
-pub use synced::{check_room, write_synced};
+pub use synced::{check_room, sync_folder_of, write_synced};
 
 /// A farm's `data` folder, or its place in an S3-compatible store.
 #[derive(Clone)]

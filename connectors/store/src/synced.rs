@@ -35,7 +35,12 @@ pub fn write_synced(path: &FsPath, mut content: impl Read, replace: bool) -> io:
     // Already gone after a rename; otherwise the error that matters is the one above.
     let _ = fs::remove_file(&staged);
     written?;
-    File::open(folder)?.sync_all()
+    sync_folder_of(path)
+}
+
+/// Makes the creation, renaming or removal of a file or folder outlast a power cut.
+pub fn sync_folder_of(path: &FsPath) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 /// Checks that a folder takes another mebibyte. GDAL's errors do not say that a disk is full.
@@ -50,7 +55,7 @@ fn create_folder(folder: &FsPath) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
     create_folder(parent)?;
     fs::create_dir_all(folder)?;
-    File::open(parent)?.sync_all()
+    sync_folder_of(folder)
 }
 
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! The one way in which a farm's files are replaced.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use soilflow_engine::{Command, Farm, FarmFile};
-use soilflow_store::write_synced;
+use soilflow_inbox::read_if_present;
+use soilflow_store::{sync_folder_of, write_synced};
 
 use crate::Conflict;
 
@@ -35,10 +36,8 @@ pub struct Step {
 
 impl Original {
     pub fn read(path: PathBuf) -> Result<Original> {
-        let content = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            read => Some(read.with_context(|| format!("cannot read {}", name(&path)))?),
-        };
+        let content =
+            read_if_present(&path).with_context(|| format!("cannot read {}", name(&path)))?;
         Ok(Original { path, content })
     }
 
@@ -122,10 +121,6 @@ fn swap(original: &Original, content: &[u8], mode_mask: u32) -> Result<()> {
     original.check_unchanged()?;
     staged.persist(&path).map_err(|failed| failed.error)?;
     Ok(sync_folder_of(&path)?)
-}
-
-fn sync_folder_of(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 pub fn name(path: &Path) -> String {

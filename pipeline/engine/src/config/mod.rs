@@ -97,10 +97,7 @@ impl Farm {
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
-    match std::fs::read(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
-    }
+    soilflow_inbox::read_if_present(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
