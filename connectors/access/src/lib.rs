@@ -8,12 +8,12 @@ mod sessions;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::Result;
 use blake3::Hash;
-use soilflow_records::Time;
+use soilflow_records::{Time, locked};
 pub use soilflow_settings::{Account, Role};
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
@@ -79,10 +79,6 @@ pub struct Access {
 /// Keys are all of one length, so the time of a comparison tells nothing of a token.
 fn key_of(token: &str) -> Hash {
     blake3::derive_key("soilflow token", token.trim().as_bytes()).into()
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Access {

@@ -13,9 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
-use soilflow_records::Time;
-
-use crate::locked;
+use soilflow_records::{Time, locked};
 
 /// How long a person stays signed in.
 pub const SESSION_LIFE: Duration = Duration::from_secs(30 * 86_400);

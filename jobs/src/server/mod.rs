@@ -3,7 +3,7 @@
 mod metrics;
 
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use soilflow_dashboard::{FarmView, Host, Setup};
 use soilflow_engine::{Config, Event, Farm};
 use soilflow_notices::Acknowledge;
 use soilflow_rates::export::{self, Download};
-use soilflow_records::Time;
+use soilflow_records::{Time, locked};
 use soilflow_settings::TOKEN_VARIABLE;
 use soilflow_sql::{Engine, Limits};
 use tokio::sync::watch;
@@ -44,10 +44,6 @@ struct Run {
     config: Mutex<Config>,
     heard_at: Mutex<Option<Instant>>,
     uplinks: Mutex<()>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Nothing listens beyond loopback without a token, not even for an instant.

@@ -16,6 +16,8 @@ mod spectrum;
 mod survey;
 mod time;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use claim::*;
 pub use crop::{Crop, Texture};
 pub use digest::{Digest, Shared};
@@ -43,6 +45,11 @@ pub const fn real(value: f64) -> Real {
 /// A number with its noun, as in `3 rows`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Locks a mutex, even if a thread panicked while holding it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Defines types that can travel through the dataflow and be stored.
