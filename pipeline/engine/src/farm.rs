@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use soilflow_records::{Digest, Kind};
@@ -72,6 +73,13 @@ impl Farm {
     /// The inbox folder of one kind of input.
     pub fn inbox(&self, kind: Kind) -> PathBuf {
         self.root.join("inbox").join(kind.name())
+    }
+
+    /// This program, set to work on this farm in another process.
+    pub(crate) fn program(&self) -> std::io::Result<Command> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("--farm").arg(&self.root);
+        Ok(command)
     }
 
     /// The tables and blobs.

@@ -4,7 +4,6 @@
 //! damaged file can crash.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use anyhow::{Result, anyhow};
 
@@ -22,30 +21,20 @@ pub(super) fn read_here(farm: &Farm) -> Result<FieldsFile> {
     (farm.registry().places.fields)(farm.root())
 }
 
-pub(super) fn read_apart(farm: &Farm) -> Result<FieldsFile> {
-    let output = std::env::current_exe().and_then(|program| {
-        // In a group of its own, so that Ctrl-C is not taken for a crash.
-        Command::new(program)
-            .arg("--farm")
-            .arg(farm.root())
-            .arg(READ_FIELDS)
-            .process_group(0)
-            .output()
-    });
-    // An upgrade may have taken the program's file away.
-    let Ok(output) = output else { return read_here(farm) };
-    let read = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| {
-        Err(format!(
-            "reading it failed ({}). It may be damaged: save or export it again",
-            output.status
-        ))
-    });
-    read.map_err(|cause: String| anyhow!(cause))
-}
-
 impl Farm {
     /// The fields file as it is now, read by another process.
     pub fn read_fields(&self) -> Result<FieldsFile> {
-        read_apart(self)
+        // In a group of its own, so that Ctrl-C is not taken for a crash.
+        let output =
+            self.program().and_then(|mut it| it.arg(READ_FIELDS).process_group(0).output());
+        // An upgrade may have taken the program's file away.
+        let Ok(output) = output else { return read_here(self) };
+        let read = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| {
+            Err(format!(
+                "reading it failed ({}). It may be damaged: save or export it again",
+                output.status
+            ))
+        });
+        read.map_err(|cause: String| anyhow!(cause))
     }
 }

@@ -12,7 +12,7 @@ use soilflow_inbox::Stamp;
 use soilflow_records::{Digest, Field, Installation, Time};
 use soilflow_settings::Settings;
 
-use super::fields::{read_apart, read_here};
+use super::fields::read_here;
 use super::{Config, parse_settings, read_bytes, read_text};
 use crate::{Additions, Farm, FieldsFile, State, Until};
 
@@ -97,7 +97,7 @@ impl ConfigFiles {
         };
         Ok(ConfigFiles {
             farm: farm.clone(),
-            read_fields: if until == Until::Stopped { read_apart } else { read_here },
+            read_fields: if until == Until::Stopped { Farm::read_fields } else { read_here },
             config,
             accepted,
             has_secrets: state.get(HAS_SECRETS)?.unwrap_or_default(),

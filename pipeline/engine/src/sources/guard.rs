@@ -8,7 +8,7 @@
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use soilflow_records::Digest;
@@ -89,9 +89,8 @@ pub(super) fn admit(
 pub(super) fn try_apart(farm: &Farm, feed: &dyn AnyFeed, path: &Path) -> Result<(), String> {
     // A large scene may rightly take longer.
     let (limit, kind) = (needs_trial(feed, path).then_some(LONGEST_TRIAL), feed.format().kind);
-    let started = std::env::current_exe().and_then(|program| {
-        let mut command = Command::new(program);
-        command.arg("--farm").arg(farm.root()).args(["inspect", "--trial", kind.name()]).arg(path);
+    let started = farm.program().and_then(|mut command| {
+        command.args(["inspect", "--trial", kind.name()]).arg(path);
         // The trial ends when its standard input does, so it does not outlive the run.
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
     });
