@@ -1,9 +1,8 @@
 //! Input from Kafka.
 
-use std::process::Command;
-
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
+use crate::support::again::alone;
 use crate::support::{Broker, Farm, PROBE_HEADER, assert_has, hour, wait_until};
 
 fn rows(node: &str, hours: std::ops::Range<i64>) -> Vec<String> {
@@ -194,20 +193,6 @@ fn a_partition_with_no_leader_is_a_problem_and_holds_up_no_other() {
     assert_has(&farm.problems(), "no leader for partition 1 ");
     broker.cluster().partition_leader(&probes, 1, Some(2)).unwrap();
     wait_for_health(&farm, 10);
-}
-
-/// Runs the calling test again in a process of its own, whose sockets no other test's child inherits.
-fn alone(test: impl FnOnce()) {
-    const IS_ALONE: &str = "SOILFLOW_TEST_IS_ALONE";
-    if std::env::var_os(IS_ALONE).is_some() {
-        return test();
-    }
-    let mut again = Command::new(std::env::current_exe().unwrap());
-    again.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    let output = again.env(IS_ALONE, "1").output().unwrap();
-    let printed = [output.stdout, output.stderr].concat();
-    let printed = String::from_utf8_lossy(&printed);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
 }
 
 #[test]

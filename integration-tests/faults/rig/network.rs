@@ -6,18 +6,22 @@ use std::sync::{Mutex, PoisonError};
 use tempfile::TempDir;
 
 use super::Process;
+use crate::support::again::run_again;
 
 /// Where the test and its servers are.
 pub const HUB: &str = "10.0.0.254";
 /// Of the store. With them set, no client asks a metadata service for others.
 const KEYS: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test-secret")];
-const INSIDE: &str = "SOILFLOW_TEST_IS_INSIDE";
 
 /// Runs the calling test again in namespaces of its own, which take all that it made with them.
 pub fn isolated(test: impl FnOnce()) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    if std::env::var_os(INSIDE).is_some() {
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut binary = Command::new("unshare");
+    binary.args(["--net", "--pid", "--kill-child", "--mount-proc"]);
+    binary.arg(std::env::current_exe().unwrap()).envs(KEYS);
+    run_again(binary, || {
         for words in [
             "link set lo up",
             // Without an address of its own, a bridge takes another as ports are cut off and return.
@@ -27,23 +31,8 @@ pub fn isolated(test: impl FnOnce()) {
         ] {
             Process::start(ip(words)).succeeds();
         }
-        return test();
-    }
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut again = Command::new("unshare");
-    again
-        .args(["--net", "--pid", "--kill-child", "--mount-proc"])
-        .arg(std::env::current_exe().unwrap());
-    again.args([
-        std::thread::current().name().unwrap(),
-        "--exact",
-        "--include-ignored",
-        "--nocapture",
-    ]);
-    let output = again.env(INSIDE, "1").envs(KEYS).output().unwrap();
-    let printed = [output.stdout, output.stderr].concat();
-    let printed = String::from_utf8_lossy(&printed);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+        test();
+    });
 }
 
 fn ip(words: &str) -> Command {

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod again;
 mod broker;
 mod farm;
 pub mod hot_spot;
