@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use soilflow_water_model::{Weather, wind_at_2m};
+
 pub struct Row(HashMap<String, String>);
 
 impl Row {
@@ -21,6 +23,17 @@ impl Row {
     /// Of a column `Year-DOY`.
     pub fn day_of_year(&self) -> i32 {
         self.text("Year-DOY")[5..].parse().unwrap()
+    }
+
+    /// Of one of pyfao56's weather files, whose wind was measured at 3 m.
+    pub fn weather(&self) -> Weather {
+        Weather {
+            rain: self.get("Rain"),
+            et0: self.get("ETref"),
+            wind: Some(wind_at_2m(self.number("Wndsp"), 3.0)),
+            rhmin: self.get("RHmin"),
+            ..Weather::default()
+        }
     }
 }
 

@@ -98,13 +98,7 @@ fn the_balance_agrees_with_pyfao56_for_two_seasons_of_cotton() {
         let answers = columns(&format!("fao56-oracles/{name}.out"));
         for (index, answer) in (0..).zip(&answers) {
             let row = &weather[answer.day_of_year() as usize - 1];
-            let weather = Weather {
-                rain: row.get("Rain"),
-                et0: row.get("ETref"),
-                wind: Some(wind_at_2m(row.number("Wndsp"), 3.0)),
-                rhmin: row.get("RHmin"),
-                ..Weather::default()
-            };
+            let weather = row.weather();
             let logged = irrigations.iter().find(|one| one.day_of_year() == answer.day_of_year());
             let supply = logged.map_or(Supply::NONE, |one| Supply {
                 gross_mm: one.number("Depth"),

@@ -83,13 +83,7 @@ fn the_depletion_at_the_next_visit_is_within_7_5_mm() {
         for row in &weather {
             let day = row.day_of_year();
             let Some(plot) = plot(day) else { break };
-            let weather = Weather {
-                rain: row.get("Rain"),
-                et0: row.get("ETref"),
-                wind: Some(wind_at_2m(row.number("Wndsp"), 3.0)),
-                rhmin: row.get("RHmin"),
-                ..Weather::default()
-            };
+            let weather = row.weather();
             let logged = irrigation.iter().find(|row| row.number("DOY") == f64::from(day));
             let gross_mm = logged.map_or(0.0, |row| row.number(name));
             let supply = Supply { gross_mm, ..Supply::NONE };
