@@ -92,6 +92,32 @@ fn a_change_keeps_the_other_text_and_a_new_name_is_followed() {
 }
 
 #[test]
+fn a_new_name_withdraws_only_the_irrigations_of_the_old_one() {
+    let farm = Farm::new("");
+    let features =
+        [feature("{ \"name\": \"North\" }", -97.0), feature("{ \"name\": \"south\" }", -98.0)];
+    farm.write(
+        "fields.geojson",
+        format!("{{ \"type\": \"FeatureCollection\", \"features\": [{}] }}", features.join(",")),
+    );
+    farm.write(
+        "inbox/irrigation/logged.csv",
+        "field_id,time,applied (mm)\nNorth,2026-05-01,20\nsouth,2026-05-01,15\n",
+    );
+    let site = Site::start(farm);
+    let logged = "SELECT count(*) FROM observations WHERE section = 'irrigation'";
+    site.wait_for(logged, "2");
+    site.wait_for("SELECT count(*) FROM fields", "2");
+
+    let seen = site.version("fields&field=North");
+    site.save("change-field", &[("subject", "North"), ("version", &seen), ("name", "top")]);
+    site.wait_for(&format!("{logged} AND body LIKE '%field top%'"), "1");
+    let withdrawn = format!("{logged} AND body LIKE '%withdraw%'");
+    site.wait_for(&format!("{withdrawn} AND body LIKE '%field north%'"), "1");
+    assert_eq!(site.rows(&withdrawn), "1");
+}
+
+#[test]
 fn another_format_becomes_geojson_and_uploads_read_nothing_but_themselves() {
     let (farm, elsewhere) = (Farm::new(""), Receiver::new());
     farm.write("fields.kml", kml("old", ""));

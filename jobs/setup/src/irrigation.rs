@@ -63,8 +63,11 @@ impl Editor {
         Ok(sheet.rows().into_iter().map(read).collect())
     }
 
-    /// Gives a field's rows its new name.
+    /// Gives a field's rows its new name, and then withdraws those that are stored under the old.
+    ///
+    /// In this order, a failure leaves records that name no field, which the farm's problems show.
     pub(crate) fn rename_in_log(&self, old: &str, new: &str) -> Result<()> {
+        let mut renamed = None;
         files::change(&self.farm, || {
             let (original, mut sheet, spelling) = self.open_log()?;
             let mut rows = sheet.rows();
@@ -73,14 +76,22 @@ impl Editor {
                 return Ok(Vec::new());
             }
             rows.into_iter().for_each(|row| sheet.set_text(row, 0, new));
-            let bytes = spelling.encode(&sheet.text())?;
-            original.check_replaceable()?;
-            // A row that leaves a file stays stored. Once edited, a retracted file counts again.
-            // It is no fault if nothing of it was stored yet.
-            let _ = Command::RetractFile(self.farm.name_of(&original.path))
-                .submit(&self.farm, &mut |_| {});
-            Ok(vec![original.replace(bytes)])
+            renamed = Some(self.farm.name_of(&original.path));
+            Ok(vec![original.replace(spelling.encode(&sheet.text())?)])
         })
+        .with_context(|| {
+            format!(
+                "it was renamed, but not in inbox/irrigation/{LOG}, whose rows may not count until \
+                 the name is mended there"
+            )
+        })?;
+        let Some(file) = renamed else { return Ok(()) };
+        // A row that leaves a file stays stored.
+        let series = format!("field {}", old.to_lowercase());
+        let answer = Command::RetractSeries { file, series }.submit(&self.farm, &mut |_| {});
+        answer.map(drop).context(
+            "it was renamed and its irrigations count, but they are also stored under its old name",
+        )
     }
 
     /// Adds a row. One of the same field and time is replaced only if `is_correction`.

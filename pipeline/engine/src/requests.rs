@@ -36,6 +36,13 @@ pub trait Request: Serialize + DeserializeOwned + 'static {
 pub enum Command {
     /// Withdraw all that came from the file of this name, or whose path ends so.
     RetractFile(String),
+    /// Withdraw what one file has said of one series, if anything.
+    RetractSeries {
+        /// Its path from the farm's folder.
+        file: String,
+        /// As [`Section::DATED_BY`](crate::Section::DATED_BY) names it.
+        series: String,
+    },
     /// Read the input of the rejects again: all, or those whose source has this in its name.
     Retry(Option<String>),
     /// Clear the rejects whose source has this in its name.

@@ -156,6 +156,8 @@ pub struct Withdrawal {
     is_source: Arc<dyn Fn(&str) -> bool + Send + Sync>,
     /// Only these of their deliveries.
     origins: Option<BTreeSet<Origin>>,
+    /// Only the records of this series.
+    series: Option<String>,
     /// The claims that carry it out.
     pub(crate) delivery: Delivery,
     /// The sources of those.
@@ -165,7 +167,11 @@ pub struct Withdrawal {
 impl Withdrawal {
     pub(crate) fn of_sources(is_source: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         let (is_source, delivery) = (Arc::new(is_source), Delivery::default());
-        Withdrawal { is_source, origins: None, delivery, sources: BTreeSet::new() }
+        Withdrawal { is_source, origins: None, series: None, delivery, sources: BTreeSet::new() }
+    }
+
+    pub(crate) fn of_series(source: String, series: String) -> Self {
+        Withdrawal { series: Some(series), ..Withdrawal::of_sources(move |own| own == source) }
     }
 
     pub(crate) fn of_origins(origins: Vec<Origin>) -> Self {
@@ -185,7 +191,9 @@ impl Withdrawal {
         let mut said = BTreeMap::new();
         for Claim { key, source, delivery, change, .. } in claims {
             let origin = Origin { source: source.clone(), delivery };
-            let is_meant = self.origins.as_ref().is_none_or(|origins| origins.contains(&origin));
+            let is_of = |series: &str| S::DATED_BY.is_some_and(|date| &*date(&key).0 == series);
+            let is_meant = self.origins.as_ref().is_none_or(|origins| origins.contains(&origin))
+                && self.series.as_deref().is_none_or(is_of);
             match change {
                 Change::Assert { .. } if is_meant => drop(said.insert((key, source), origin)),
                 Change::Withdraw => drop(said.remove(&(key, source))),

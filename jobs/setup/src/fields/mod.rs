@@ -198,12 +198,7 @@ impl Editor {
             steps.push(settings.finish()?);
             Ok(steps)
         })?;
-        match new.name == name {
-            true => Ok(()),
-            false => self
-                .rename_in_log(name, new.name.trim())
-                .context("it was renamed, but not in inbox/irrigation/logged.csv, whose rows may not count until the name is mended there"),
-        }
+        if new.name == name { Ok(()) } else { self.rename_in_log(name, new.name.trim()) }
     }
 
     /// Gives a field new corners, or with none removes it.

@@ -15,6 +15,7 @@ impl Driver<'_> {
     pub(super) fn carry_out(&mut self, command: Command, sources: &mut Sources) -> Result<Answer> {
         match command {
             Command::RetractFile(name) => self.retract_file(name),
+            Command::RetractSeries { file, series } => self.retract_series(file, series),
             Command::Retry(source) => self.retry(source.as_deref(), sources),
             Command::Dismiss(source) => Ok(self.dismiss(&source)),
             Command::Confirm(file) => self.confirm(file, sources),
@@ -57,6 +58,13 @@ impl Driver<'_> {
         }
         let mut answer = format!("Retracted {}.", counted(delivery.len(), "record"));
         answer.extend((rejects > 0).then(|| format!(" Cleared {}.", counted(rejects, "reject"))));
+        self.take(delivery)?;
+        Ok(Ok(answer))
+    }
+
+    fn retract_series(&mut self, file: String, series: String) -> Result<Answer> {
+        let delivery = self.find(Withdrawal::of_series(file, series))?.delivery;
+        let answer = format!("Retracted {}.", counted(delivery.len(), "record"));
         self.take(delivery)?;
         Ok(Ok(answer))
     }
