@@ -132,6 +132,10 @@ impl<'a, P: FilePosition, Q: Default> Inbox<'a, P, Q> {
             // Judged before the look, since a file may come to rest while a round is held up.
             let has_waited = rounds >= 2 && started.elapsed() > ONCE_WAITS;
             let found = self.folder.poll();
+            // Taken after the look, so that no file is read by settings that ended before it came.
+            if !context.is_once() {
+                self.settings = context.config().settings;
+            }
             let Left { waiting, is_reading } = round(&mut self, found, earlier.as_deref())?;
             context.send(&mut self.delivery)?;
             let faults = self.faults.iter().map(|(file, problem)| Fault::new(file, problem));
@@ -145,9 +149,6 @@ impl<'a, P: FilePosition, Q: Default> Inbox<'a, P, Q> {
             }
             context.pause(POLL)?;
             earlier = Some(Arc::clone(&self.settings));
-            if !context.is_once() {
-                self.settings = context.config().settings;
-            }
         }
     }
 
