@@ -67,6 +67,7 @@ pub struct Folder {
     obstacles: BTreeMap<PathBuf, Obstacle>,
     events: Receiver<PathBuf>,
     next_walk: Instant,
+    last_walk_took: Duration,
     _watcher: Option<RecommendedWatcher>,
 }
 
@@ -128,6 +129,7 @@ impl Folder {
             obstacles: BTreeMap::new(),
             events,
             next_walk: Instant::now(),
+            last_walk_took: Duration::ZERO,
             _watcher,
         }
     }
@@ -139,8 +141,7 @@ impl Folder {
         let started = Instant::now();
         if started >= self.next_walk {
             self.walk(&self.root.clone(), &mut found);
-            self.next_walk =
-                Instant::now() + WALK_AT_MOST_EVERY.max(started.elapsed() * WALK_EVERY_NTH);
+            self.next_walk = Instant::now() + self.pause_after_walk(started.elapsed());
         } else {
             for path in touched {
                 if path.strip_prefix(&self.root).is_ok_and(|below| below.iter().all(is_input)) {
@@ -149,6 +150,12 @@ impl Folder {
             }
         }
         found
+    }
+
+    /// Goes by the quicker of the last two walks, since one stall does not make a folder slow.
+    fn pause_after_walk(&mut self, took: Duration) -> Duration {
+        let before = std::mem::replace(&mut self.last_walk_took, took);
+        WALK_AT_MOST_EVERY.max(took.min(before) * WALK_EVERY_NTH)
     }
 
     fn walk(&mut self, from: &Path, found: &mut Found) {
@@ -244,5 +251,13 @@ mod tests {
         folder.next_walk = Instant::now();
         assert_eq!(Vec::from_iter(folder.poll().changed), [root.path().join("a.csv")]);
         assert_eq!(folder.files().count(), 1);
+    }
+
+    #[test]
+    fn only_a_folder_that_is_slow_twice_running_is_walked_rarely() {
+        let mut folder = Folder::new(PathBuf::new(), false);
+        let pauses_s = [6, 0, 6, 7, 8, 0]
+            .map(|took_s| folder.pause_after_walk(Duration::from_secs(took_s)).as_secs());
+        assert_eq!(pauses_s, [2, 2, 2, 300, 350, 2]);
     }
 }
