@@ -204,6 +204,19 @@ fn a_live_farm_with_no_weather_gets_its_forecasts() {
 }
 
 #[test]
+fn a_live_rule_that_lacks_weather_is_a_problem_until_some_comes() {
+    let farm = farm("[[alerts]]\nname = 'water'\nirrigate_within = '2d'\nfields = 'f00'\n");
+    run(&farm, 12);
+    let lacks_weather = || farm.problems().contains("There is no weather");
+    assert!(lacks_weather());
+
+    let live = farm.start(&["run", "--now", &hour(24 * 12 + 6)]);
+    farm.write("inbox/weather/gauge.csv", weather(0..12));
+    wait_until("the problem ends", || !lacks_weather());
+    live.stop();
+}
+
+#[test]
 #[ignore = "needs SOILFLOW_TEST_DATA"]
 fn open_meteo_is_asked_only_when_turned_on_its_failure_is_a_problem_and_a_gauge_wins() {
     let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());

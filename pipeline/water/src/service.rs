@@ -28,6 +28,8 @@ const PASS_EVERY: Duration = Duration::from_secs(10);
 const PASS_EVERY_TIMES: u32 = 20;
 /// Readings have stopped coming after this long.
 const QUIET: Duration = Duration::from_secs(1);
+/// A live run states its faults once it has read the input that waited for it, or after this long.
+const FIRST_FAULTS_WITHIN: Duration = Duration::from_secs(30);
 /// In a run that is to end, so few node-days are likely to be all.
 const FEW_DAYS: usize = 256;
 
@@ -45,6 +47,8 @@ pub(crate) struct WaterService {
     heard_at: Instant,
     next_pass: Instant,
     faults_as_of: Option<Day>,
+    /// When a live run started, until it has read the input that waited for it.
+    catching_up_since: Option<Instant>,
 }
 
 impl Archive for Epoch {
@@ -107,6 +111,7 @@ impl WaterService {
             heard_at: Instant::now(),
             next_pass: Instant::now(),
             faults_as_of: None,
+            catching_up_since: (epoch.options.until == Until::Stopped).then(Instant::now),
         })
     }
 
@@ -216,10 +221,11 @@ impl WaterService {
         }
         add_rows(balance, epoch);
         self.next_pass = Instant::now() + PASS_EVERY.max(started.elapsed() * PASS_EVERY_TIMES);
-        match epoch.options.until {
-            // What is lacking may be in the inbox still. The review comes once all that is read.
-            Until::Drained => self.faults_as_of = None,
-            _ => self.state_faults(epoch),
+        if epoch.options.until == Until::Drained || self.catching_up_since.is_some() {
+            // What is lacking may be in the inbox still. A review states it once all that is read.
+            self.faults_as_of = None;
+        } else {
+            self.state_faults(epoch);
         }
         Ok(())
     }
@@ -288,7 +294,12 @@ impl Service for WaterService {
     fn review(&mut self, epoch: &mut Epoch) -> Result<()> {
         let is_quiet = epoch.options.until != Until::Stopped || self.heard_at.elapsed() >= QUIET;
         self.is_due |= is_quiet && self.farm.is_stale();
-        if self.faults_as_of != Some(self.farm.calendar().day(epoch.now())) {
+        let has_caught_up = epoch.is_settled && !self.farm.is_stale();
+        self.catching_up_since = self
+            .catching_up_since
+            .filter(|since| !has_caught_up && since.elapsed() < FIRST_FAULTS_WITHIN);
+        let today = self.farm.calendar().day(epoch.now());
+        if self.catching_up_since.is_none() && self.faults_as_of != Some(today) {
             self.state_faults(epoch);
         }
         Ok(())
