@@ -152,22 +152,30 @@ impl Trouble {
 /// A topic, its trouble, and the partition that has it if not all do.
 pub(crate) type Finding = (String, Trouble, Option<i32>);
 
-/// The findings of the last survey, each with when it began.
+struct Seen {
+    since: Instant,
+    /// Whether a second survey has found it too. One slow answer is no fault.
+    is_confirmed: bool,
+}
+
+/// The findings of the last survey.
 #[derive(Default)]
-pub(crate) struct Findings(BTreeMap<Finding, Instant>);
+pub(crate) struct Findings(BTreeMap<Finding, Seen>);
 
 impl Findings {
     pub fn replace(&mut self, findings: Vec<Finding>) {
         let dated = findings.into_iter().map(|finding| {
-            let since = self.0.get(&finding).copied().unwrap_or_else(Instant::now);
-            (finding, since)
+            let earlier = self.0.get(&finding).map(|seen| seen.since);
+            let since = earlier.unwrap_or_else(Instant::now);
+            (finding, Seen { since, is_confirmed: earlier.is_some() })
         });
         self.0 = dated.collect();
     }
 
     fn lasting(&self) -> impl Iterator<Item = &Finding> {
-        let has_lasted = |(finding, since): &(&Finding, &Instant)| {
-            matches!(finding.1, Trouble::Denied | Trouble::Stalled) || since.elapsed() >= GRACE
+        let has_lasted = |(finding, seen): &(&Finding, &Seen)| {
+            matches!(finding.1, Trouble::Denied | Trouble::Stalled)
+                || seen.is_confirmed && seen.since.elapsed() >= GRACE
         };
         self.0.iter().filter(has_lasted).map(|(finding, _)| finding)
     }
@@ -189,5 +197,23 @@ impl Findings {
         grouped
             .retain(|(topic, trouble), _| **trouble != Trouble::Denied || !kafka.is_unused(topic));
         grouped.iter().map(|((topic, trouble), ids)| trouble.fault(topic, ids)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_leader_is_a_fault_only_once_a_second_survey_finds_it_so() {
+        let silent =
+            || vec![("probes".to_string(), Trouble::Silent("broker:9092".into()), Some(0))];
+        let mut findings = Findings::default();
+        findings.replace(silent());
+        findings.0.values_mut().for_each(|seen| seen.since -= GRACE);
+        assert!(!findings.are_settled() && !findings.concern("probes", 0));
+
+        findings.replace(silent());
+        assert!(findings.are_settled() && findings.concern("probes", 0));
     }
 }
