@@ -9,9 +9,10 @@ mod need;
 mod node;
 mod place_rows;
 mod service;
+mod subjects;
 mod tables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use chrono_tz::Tz;
 use soilflow_engine::{Graph, Registry, Row, Rows};
@@ -20,10 +21,11 @@ use soilflow_records::{NodeId, Time};
 use soilflow_tables::{Alert, FieldRow, Forecast, Latest, LimitRow, NodeRow};
 use soilflow_water::IrrigationAdvice;
 
-use field::Fields;
+use field::{Field, FieldId};
 pub use need::Need;
 use node::Node;
 pub use place_rows::{PlaceRows, is_moisture, is_sensed, is_water};
+use subjects::{Subjects, changes};
 pub use tables::{Cause, FieldStatus, NodeStatus, Status, StatusReason};
 
 /// Adds the tables. It must come after every feature that raises alerts or makes forecasts.
@@ -41,74 +43,73 @@ pub fn derive(graph: &Graph) {
 #[derive(Default)]
 pub struct Statuses {
     clock: Option<(Time, Tz)>,
-    nodes: BTreeMap<NodeId, Node>,
-    fields: Fields,
+    nodes: Subjects<NodeId, Node>,
+    fields: Subjects<FieldId, Field>,
 }
 
 impl Statuses {
     /// Takes an epoch's changes to other tables, and adds those that follow for its own.
-    pub fn follow(&mut self, rows: &mut Rows, now: Time, zone: Tz) {
-        let nodes = &mut self.nodes;
-        file::<NodeRow>(rows, nodes, |row| Some(&row.node_id), |node| &mut node.installations);
-        file::<Latest>(rows, nodes, |row| row.node_id.as_ref(), |node| &mut node.rows.values);
-        file::<LimitRow>(rows, nodes, |row| row.node_id.as_ref(), |node| &mut node.rows.limits);
-        file::<Forecast>(rows, nodes, |row| row.node_id.as_ref(), |node| &mut node.rows.forecasts);
-        file::<Alert>(
-            rows,
-            nodes,
-            |row| row.node_id.as_ref().filter(|_| row.resolved_at.is_none()),
-            |node| &mut node.rows.alerts,
-        );
+    ///
+    /// Returns the nodes that it has judged: those whose rows changed, or all if the time did.
+    pub fn follow(&mut self, rows: &mut Rows, now: Time, zone: Tz) -> BTreeSet<NodeId> {
         let has_ticked = self.clock.replace((now, zone)) != Some((now, zone));
-        let fields = &mut self.fields;
-        let mut is_changed = has_ticked
-            | mirror(rows, &mut fields.ids, |row: &FieldRow| Some(row.field_id.clone()))
-            | mirror(rows, &mut fields.advice, |row: &IrrigationAdvice| Some(row.clone()))
-            | mirror(rows, &mut fields.alerts, |row: &Alert| {
-                (row.node_id.is_none() && row.resolved_at.is_none()).then(|| row.clone())
-            });
-        nodes.retain(|id, node| {
-            if std::mem::take(&mut node.is_changed) || has_ticked {
-                is_changed |= node.judge(id, now, rows);
-            }
+        self.file_under_nodes(rows);
+        let judged = self.nodes.judge(has_ticked, |id, node| {
+            node.judge(id, now, rows);
             !node.is_forgotten()
         });
-        if is_changed {
-            fields.judge(nodes, now, zone, rows);
+        self.file_under_fields(rows);
+        self.fields.judge(has_ticked, |id, field| {
+            field.judge(id, now, zone, rows);
+            !field.is_forgotten()
+        });
+        judged
+    }
+
+    fn file_under_nodes(&mut self, rows: &Rows) {
+        let nodes = &mut self.nodes;
+        nodes.file::<NodeRow>(rows, |row| Some(row.node_id.clone()), |it| &mut it.installations);
+        nodes.file::<Latest>(rows, |row| row.node_id.clone(), |it| &mut it.rows.values);
+        nodes.file::<LimitRow>(rows, |row| row.node_id.clone(), |it| &mut it.rows.limits);
+        nodes.file::<Forecast>(rows, |row| row.node_id.clone(), |it| &mut it.rows.forecasts);
+        nodes.file::<Alert>(
+            rows,
+            |row| row.node_id.clone().filter(|_| row.resolved_at.is_none()),
+            |it| &mut it.rows.alerts,
+        );
+    }
+
+    /// The nodes have been judged and the fields have not, so every reason in `rows` is a node's.
+    fn file_under_fields(&mut self, rows: &Rows) {
+        let fields = &mut self.fields;
+        fields.file::<IrrigationAdvice>(
+            rows,
+            |row| Some(Some(row.field_id.clone())),
+            |it| &mut it.advice,
+        );
+        fields.file::<Alert>(
+            rows,
+            |row| {
+                (row.node_id.is_none() && row.resolved_at.is_none()).then(|| row.field_id.clone())
+            },
+            |it| &mut it.alerts,
+        );
+        for (row, count) in changes::<FieldRow>(rows) {
+            fields.edit(Some(row.field_id.clone())).listings += count;
+        }
+        for (row, count) in changes::<NodeStatus>(rows) {
+            fields.edit(row.field_id.clone()).nodes += count;
+        }
+        for (row, count) in changes::<StatusReason>(rows) {
+            let field = fields.edit(row.field_id.clone());
+            *field.node_reasons.entry(row.status).or_default() += count;
         }
     }
 }
 
-/// Keeps each row of a table under its node.
-fn file<R: Row>(
-    rows: &Rows,
-    nodes: &mut BTreeMap<NodeId, Node>,
-    node_of: fn(&R) -> Option<&NodeId>,
-    list: fn(&mut Node) -> &mut Vec<R>,
-) {
-    let removed = rows.removed::<R>().map(|row| (row, false));
-    for (row, is_added) in removed.chain(rows.added().map(|row| (row, true))) {
-        let Some(id) = node_of(row) else { continue };
-        let node = nodes.entry(id.clone()).or_default();
-        node.is_changed = true;
-        match is_added {
-            true => list(node).push(row.clone()),
-            false => list(node).retain(|kept| kept != row),
-        }
-    }
-}
-
-/// Keeps a part of some rows of a table, and says whether there was any news of them.
-fn mirror<R: Row, T: Ord>(rows: &Rows, kept: &mut BTreeSet<T>, part: fn(&R) -> Option<T>) -> bool {
-    let removed = rows.removed().filter_map(part).filter(|old| kept.remove(old)).count();
-    let left = kept.len();
-    kept.extend(rows.added().filter_map(part));
-    removed > 0 || kept.len() > left
-}
-
-/// Gives a table other rows in place of those that it was given, and says whether they differ.
-fn restate<R: Row>(given: &mut BTreeSet<R>, new: BTreeSet<R>, rows: &mut Rows) -> bool {
+/// Gives a table other rows in place of those that it was given.
+fn restate<R: Row>(given: &mut BTreeSet<R>, new: BTreeSet<R>, rows: &mut Rows) {
     given.difference(&new).for_each(|row| rows.remove(row.clone()));
     new.difference(given).for_each(|row| rows.add(row.clone()));
-    std::mem::replace(given, new) != *given
+    *given = new;
 }

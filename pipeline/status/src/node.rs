@@ -23,8 +23,6 @@ pub(crate) struct Node {
     pub left_behind: Vec<Alert>,
     /// When it was first found to be listed with no `since`, and to have given no reading.
     pub awaited_since: Option<Time>,
-    /// Whether any of those has changed since it was judged.
-    pub is_changed: bool,
     /// Its row, which it has for as long as it is in `nodes`.
     pub status: BTreeSet<NodeStatus>,
     pub reasons: BTreeSet<StatusReason>,
@@ -43,12 +41,12 @@ impl Node {
             && self.reasons.iter().any(|reason| reason.cause == Cause::NoReading)
     }
 
-    /// Brings its rows up to date, and says whether they have changed.
-    pub fn judge(&mut self, id: &NodeId, now: Time, tables: &mut Rows) -> bool {
+    /// Brings its rows up to date.
+    pub fn judge(&mut self, id: &NodeId, now: Time, tables: &mut Rows) {
         let is_known = !self.installations.is_empty();
         let (status, reasons) = is_known.then(|| self.verdict(id, now)).unzip();
-        restate(&mut self.status, BTreeSet::from_iter(status), tables)
-            | restate(&mut self.reasons, reasons.unwrap_or_default(), tables)
+        restate(&mut self.status, BTreeSet::from_iter(status), tables);
+        restate(&mut self.reasons, reasons.unwrap_or_default(), tables);
     }
 
     fn verdict(&self, id: &NodeId, now: Time) -> (NodeStatus, BTreeSet<StatusReason>) {

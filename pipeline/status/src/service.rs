@@ -1,10 +1,12 @@
 //! The steps of an epoch, for statuses.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use chrono_tz::Tz;
 use soilflow_engine::{Epoch, Journaled, Service, State, Until};
 use soilflow_nodes::{LeftBehind, Now};
-use soilflow_records::Time;
+use soilflow_records::{NodeId, Time};
 
 use crate::Statuses;
 
@@ -12,15 +14,19 @@ pub(crate) struct StatusService {
     statuses: Statuses,
     /// By node, from when its first reading has been awaited. No input says that.
     awaited: Journaled<Time>,
+    /// The nodes that have been judged since `awaited` was brought up to date.
+    unnoted: BTreeSet<NodeId>,
+    /// When that was.
+    noted_at: Option<Time>,
 }
 
 impl StatusService {
     pub fn restore(state: &State, _: &mut Epoch) -> Result<StatusService> {
         let (mut statuses, awaited) = (Statuses::default(), Journaled::restore(state, "awaited/")?);
         for (id, since) in awaited.iter() {
-            statuses.nodes.entry(id.as_str().into()).or_default().awaited_since = Some(*since);
+            statuses.nodes.edit(id.as_str().into()).awaited_since = Some(*since);
         }
-        Ok(StatusService { statuses, awaited })
+        Ok(StatusService { statuses, awaited, unnoted: BTreeSet::new(), noted_at: None })
     }
 
     /// Notes the nodes that are listed and have not reported, unless input may be waiting.
@@ -28,18 +34,22 @@ impl StatusService {
         if epoch.unread > 0 || epoch.options.until == Until::Answered {
             return Ok(());
         }
-        let (now, nodes) = (epoch.now(), &mut self.statuses.nodes);
-        for (id, node) in nodes.iter_mut() {
-            // A time that is still to come was given by a wrong clock.
-            let since = node.is_awaited().then(|| node.awaited_since.map_or(now, |at| at.min(now)));
-            if let Some(since) = since.filter(|_| since != node.awaited_since) {
-                self.awaited.insert(id, since);
-            }
-            node.awaited_since = since;
+        let (now, nodes) = (epoch.now(), &mut self.statuses.nodes.all);
+        // A time that is still to come was given by a wrong clock.
+        if self.noted_at.replace(now) > Some(now) {
+            self.unnoted.extend(nodes.keys().cloned());
         }
-        let is_over = |id: &&String| nodes.get(id.as_str()).is_none_or(|it| !it.is_awaited());
-        for id in Vec::from_iter(self.awaited.keys().filter(is_over).cloned()) {
-            self.awaited.remove(&id);
+        for id in std::mem::take(&mut self.unnoted) {
+            let since = nodes.get_mut(&id).and_then(|node| {
+                let since = node.awaited_since.map_or(now, |at| at.min(now));
+                node.awaited_since = node.is_awaited().then_some(since);
+                node.awaited_since
+            });
+            match since {
+                Some(since) if self.awaited.get(&*id) == Some(&since) => {}
+                Some(since) => self.awaited.insert(&id, since),
+                None => _ = self.awaited.remove(&id),
+            }
         }
         self.awaited.save(&mut epoch.additions)
     }
@@ -48,8 +58,7 @@ impl StatusService {
 impl Service for StatusService {
     fn after_round(&mut self, epoch: &mut Epoch) -> Result<()> {
         for (LeftBehind(alert), count) in epoch.outputs.take::<(LeftBehind, isize)>() {
-            let node = self.statuses.nodes.entry(alert.subject.clone()).or_default();
-            node.is_changed = true;
+            let node = self.statuses.nodes.edit(alert.subject.clone());
             node.left_behind.retain(|kept| *kept != alert);
             node.left_behind.extend((count > 0).then_some(alert));
         }
@@ -57,7 +66,7 @@ impl Service for StatusService {
         let ticked = ticks.into_iter().find_map(|(Now(now), count)| (count > 0).then_some(now));
         let now = ticked.or(self.statuses.clock.map(|(now, _)| now)).unwrap_or_else(|| epoch.now());
         let zone = epoch.config.settings.time_zone.unwrap_or(Tz::UTC);
-        self.statuses.follow(&mut epoch.rows, now, zone);
+        self.unnoted.extend(self.statuses.follow(&mut epoch.rows, now, zone));
         self.note_awaited(epoch)
     }
 }
