@@ -26,9 +26,11 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 /// `GET /healthz`. It needs no token, so it gives no cause.
 pub async fn health(State(app): Shared) -> (StatusCode, &'static str) {
     let is_running = matches!(app.ask(|host| host.health()).await, Ok(Ok(())));
-    match app.tables.count("problems WHERE severity = 'critical'", Vec::new()).await {
-        Ok(0) if is_running => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "unhealthy\n"),
+    let critical = "problems WHERE severity = 'critical'";
+    if is_running && matches!(app.tables.count(critical, Vec::new()).await, Ok(0)) {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "unhealthy\n")
     }
 }
 
