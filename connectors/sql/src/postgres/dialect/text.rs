@@ -45,7 +45,7 @@ pub(super) fn push_time(time: i64, zone: Option<Zone>, out: &mut String) -> Resu
             number /= 10;
         }
     }
-    out.extend(text.map(char::from));
+    out.push_str(std::str::from_utf8(&text).unwrap_or_default());
     push_fraction(time.rem_euclid(SECOND_MICROS), out);
     match zone {
         Some(Zone::UTC) => out.push_str("+00"),
