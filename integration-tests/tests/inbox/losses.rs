@@ -262,27 +262,70 @@ fn a_kill_is_not_held_against_the_file_that_was_being_read() {
     assert_eq!((journaled(&farm), farm.rejects()), (40_000, "".into()));
 }
 
+/// Waits for a run's child that has all these files among its arguments, and does to it what a
+/// failed allocation does. Returns its id, which is not `earlier`.
+#[cfg(target_os = "linux")]
+fn crash_trial(live: &mut crate::support::Live, files: &[&str], earlier: Option<&str>) -> String {
+    let threads = format!("/proc/{}/task", live.id());
+    let is_meant = |child: &&str| {
+        let command = fs::read_to_string(format!("/proc/{child}/cmdline")).unwrap_or_default();
+        Some(*child) != earlier && files.iter().all(|file| command.contains(file))
+    };
+    let trial = loop {
+        assert!(!live.has_ended(), "{}", live.printed());
+        let threads = fs::read_dir(&threads).unwrap().flatten();
+        let children =
+            threads.filter_map(|own| fs::read_to_string(own.path().join("children")).ok());
+        match children.collect::<String>().split_whitespace().find(is_meant) {
+            Some(child) => break child.to_string(),
+            None => std::thread::sleep(Duration::from_millis(2)),
+        }
+    };
+    assert!(
+        Command::new("sh").arg("-c").arg(format!("kill -ABRT {trial}")).status().unwrap().success()
+    );
+    trial
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_crashes_a_joint_trial_is_rejected_and_the_others_are_read() {
+    let survey = |field: usize, side: i32| {
+        let (lon, lat) = land::centre(field);
+        let point = |index: i32| {
+            let [east, north] =
+                [index % side, index / side].map(|step| (f64::from(step) - 9.5) * 0.00004);
+            serde_json::json!({
+                "type": "Feature",
+                "geometry": {"type": "Point", "coordinates": [lon + east, lat + north]},
+                "properties": {"eca": 20.5 + f64::from(index % 7)},
+            })
+            .to_string()
+        };
+        let points = Vec::from_iter((0..side * side).map(point)).join(",");
+        format!(r#"{{"type":"FeatureCollection","features":[{points}]}}"#)
+    };
+    let farm = Farm::new("");
+    farm.write("fields.geojson", land::fields(2));
+    farm.write("inbox/eca/before.geojson", survey(0, 20));
+    // About 14 MB: small enough to be tried, and slow enough for its trials to be caught.
+    farm.write("inbox/eca/crash.geojson", survey(0, 300));
+    farm.write("inbox/eca/next.geojson", survey(1, 20));
+    let mut live = farm.start(&["run", "--once"]);
+    let joint = crash_trial(&mut live, &["before.geojson", "crash.geojson", "next.geojson"], None);
+    crash_trial(&mut live, &["crash.geojson"], Some(&joint));
+    wait_until("the run ends", || live.has_ended());
+    assert_has(&farm.rejects(), "crash.geojson, file: reading it crashes the reader");
+    assert_eq!((farm.count("rejects"), farm.count("layers")), (1, 2), "{}", farm.rejects());
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_file_that_crashes_its_reader_is_rejected_and_the_next_is_read() {
     let farm = killed_while_reading();
     farm.write("inbox/probes/next.csv", format!("{PROBE_HEADER}next,{},0.3\n", hour(0)));
     let mut live = farm.start(&["run", "--once"]);
-    let threads = format!("/proc/{}/task", live.id());
-    let trial = loop {
-        assert!(!live.has_ended(), "{}", live.printed());
-        let threads = fs::read_dir(&threads).unwrap().flatten();
-        let children =
-            threads.filter_map(|own| fs::read_to_string(own.path().join("children")).ok());
-        match children.collect::<String>().split_whitespace().next() {
-            Some(child) => break child.to_string(),
-            None => std::thread::sleep(Duration::from_millis(2)),
-        }
-    };
-    // What a failed allocation does to it.
-    assert!(
-        Command::new("sh").arg("-c").arg(format!("kill -ABRT {trial}")).status().unwrap().success()
-    );
+    crash_trial(&mut live, &["log.csv"], None);
     wait_until("the run ends", || live.has_ended());
     assert_has(&farm.rejects(), "log.csv, file: reading it crashes the reader");
     assert_eq!(farm.count("readings WHERE node_id = 'next'"), 1);

@@ -22,6 +22,9 @@ pub struct Inspect {
     /// Only read it, for a run that wants to know whether that is safe. Ends with standard input
     #[arg(long, hide = true)]
     trial: bool,
+    /// A further file for the same trial
+    #[arg(long, hide = true, requires = "trial")]
+    also: Vec<PathBuf>,
 }
 
 impl Inspect {
@@ -32,12 +35,14 @@ impl Inspect {
                 let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
                 signal_hook::low_level::exit(1)
             });
+            let settings = farm.settings().unwrap_or_default();
+            for file in std::iter::once(&self.file).chain(&self.also) {
+                // A file that only fails is safe to read, and the run says what is wrong with it.
+                let _ = inspect(farm, settings.clone(), self.kind, file, true);
+            }
+            return Ok(());
         }
-        let settings = match farm.settings() {
-            Err(_) if self.trial => Default::default(),
-            settings => settings?,
-        };
-        let inspections = inspect(farm, settings, self.kind, &self.file, self.trial)?;
+        let inspections = inspect(farm, farm.settings()?, self.kind, &self.file, false)?;
         inspections.iter().try_for_each(|inspection| print(self.kind, inspection))
     }
 }

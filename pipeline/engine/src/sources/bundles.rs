@@ -15,7 +15,7 @@ use super::decode::{Failure, Input};
 use super::delivery::{Delivery, Place};
 use super::erased::AnyFeed;
 use super::feed::Files;
-use super::guard;
+use super::guard::JointTrial;
 use super::inbox::{FilePosition, Inbox, Inherited, Left, SETTLE, Writers};
 use super::run::Origin;
 use crate::journal::{Columns, InputId};
@@ -143,16 +143,22 @@ impl Inbox<'_, Position, Queue> {
     fn read_pending(&mut self) -> Result<()> {
         let (context, writers) = (self.context, Writers::now());
         let permissions = self.feed.permissions(&self.settings);
-        for (bundle, due) in std::mem::take(&mut self.queue) {
+        let mut queue = std::mem::take(&mut self.queue).into_iter();
+        let mut trial = JointTrial::default();
+        while let Some((bundle, due)) = queue.next() {
             let (main, position) = (context.farm.name_of(&bundle.main), self.describe(&bundle));
-            if self.positions.get(&main).is_some_and(|own| own.covers(&position, &permissions)) {
+            if self.is_read(&bundle, &position, &permissions) {
                 self.faults.remove(&main);
             } else if due > Instant::now()
                 || writers.at_rest_for(&self.folder, &bundle.files) < SETTLE
             {
                 self.queue.push((bundle, due));
             } else {
-                match self.decode(&bundle, &position)? {
+                let next = queue.as_slice().iter().map(|(own, _)| own);
+                let next = next.filter(|own| !self.is_read(own, &self.describe(own), &permissions));
+                let next = next.map(|own| own.main.as_path());
+                trial.cover(&context.farm, &*self.feed, &bundle.main, next);
+                match self.decode(&bundle, &position, &trial)? {
                     Ok(decoded) => self.take_in(&bundle, position, decoded)?,
                     Err(cause) => {
                         context.fail_if_once(&Fault::new(&main, &cause))?;
@@ -165,6 +171,11 @@ impl Inbox<'_, Position, Queue> {
             }
         }
         Ok(())
+    }
+
+    fn is_read(&self, bundle: &Bundle, now: &Position, permissions: &[String]) -> bool {
+        let known = self.positions.get(&self.context.farm.name_of(&bundle.main));
+        known.is_some_and(|own| own.covers(now, permissions))
     }
 
     fn describe(&self, bundle: &Bundle) -> Position {
@@ -180,7 +191,12 @@ impl Inbox<'_, Position, Queue> {
     }
 
     /// The inner error is a fault that may pass.
-    fn decode(&self, bundle: &Bundle, position: &Position) -> Result<Result<Delivery, Failure>> {
+    fn decode(
+        &self,
+        bundle: &Bundle,
+        position: &Position,
+        trial: &JointTrial,
+    ) -> Result<Result<Delivery, Failure>> {
         let (context, feed, (main, name)) = (self.context, &*self.feed, self.names(&bundle.main));
         let (settings, version) = (self.read_settings(&name), Digest::of(&position.files));
         let format = feed.format();
@@ -196,7 +212,7 @@ impl Inbox<'_, Position, Queue> {
         let mut delivery = Delivery::default();
         let (decoded, account) = context.with_site(|site| {
             input.accounted(|input| {
-                let _marker = guard::admit(&context.farm, feed, &bundle.main, version)?;
+                let _marker = trial.admit(&context.farm, feed, &bundle.main, version)?;
                 let files = Files { bundle, root, earlier_key };
                 context.feeds.decode_files(feed, input, files, site, &mut delivery)
             })

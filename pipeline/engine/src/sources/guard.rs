@@ -5,12 +5,14 @@
 //! own, and so is any input that a run was reading when it died. Only that process's death condemns
 //! it: a `kill -9` of the run does not.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use soilflow_inbox::Stamp;
 use soilflow_records::Digest;
 
 use super::erased::AnyFeed;
@@ -21,6 +23,10 @@ use crate::Farm;
 const FATAL_SIGNALS: [i32; 6] = [4, 6, 7, 8, 9, 11];
 const LONGEST_TRIAL: Duration = Duration::from_secs(300);
 const CHEAP_TO_READ_TWICE: u64 = 32 << 20;
+/// A joint trial that fails has delayed all its files in vain, so it is kept short.
+const LONGEST_JOINT_TRIAL: Duration = Duration::from_secs(10);
+const MOST_JOINT_FILES: usize = 32;
+const MOST_JOINT_BYTES: u64 = 64 << 20;
 /// A marker this old is of an input that is long gone.
 const MARKERS_LAST: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -77,38 +83,122 @@ pub(super) fn admit(
     path: &Path,
     version: Digest,
 ) -> Result<Marker, String> {
-    let marker = markers(farm).join(version.to_string());
-    if needs_trial(feed, path) || marker.exists() {
+    if needs_trial(feed, path) || marker_path(farm, version).exists() {
         try_apart(farm, feed, path)?;
     }
+    Ok(mark(farm, version))
+}
+
+fn marker_path(farm: &Farm, version: Digest) -> PathBuf {
+    markers(farm).join(version.to_string())
+}
+
+fn mark(farm: &Farm, version: Digest) -> Marker {
+    let marker = marker_path(farm, version);
     let _ = File::create(&marker);
-    Ok(Marker(marker))
+    Marker(marker)
+}
+
+/// One trial of several files, since a process takes longer to start than to read a small file.
+///
+/// It condemns none of them: unless it ends well, each has a trial of its own.
+#[derive(Default)]
+pub(super) struct JointTrial {
+    /// Each file with its companions, as they were before the trial.
+    files: BTreeMap<PathBuf, Stamps>,
+    has_passed: bool,
+}
+
+type Stamps = Vec<(PathBuf, Option<Stamp>)>;
+
+fn stamps(feed: &dyn AnyFeed, path: &Path) -> Stamps {
+    feed.companions(path).iter().map(|file| (file.clone(), Stamp::of(file))).collect()
+}
+
+impl JointTrial {
+    /// Tries a file with some of those that are read `next`, unless it was in the last joint trial.
+    pub fn cover<'a>(
+        &mut self,
+        farm: &Farm,
+        feed: &dyn AnyFeed,
+        path: &'a Path,
+        next: impl Iterator<Item = &'a Path>,
+    ) {
+        if self.files.contains_key(path) || !needs_trial(feed, path) {
+            return;
+        }
+        let (mut files, mut bytes) = (BTreeMap::new(), 0);
+        let paths = std::iter::once(path).chain(next.filter(|other| needs_trial(feed, other)));
+        for path in paths.take(MOST_JOINT_FILES) {
+            let stamps = stamps(feed, path);
+            bytes += stamps.iter().filter_map(|own| own.1).map(|stamp| stamp.size).sum::<u64>();
+            if bytes > MOST_JOINT_BYTES {
+                break;
+            }
+            files.insert(path.to_path_buf(), stamps);
+        }
+        let others = Vec::from_iter(files.keys().map(PathBuf::as_path).filter(|own| *own != path));
+        let has_passed = !others.is_empty()
+            && run_trial(farm, feed, path, &others, Some(LONGEST_JOINT_TRIAL))
+                .is_ok_and(|ended| ended.is_some_and(|status| status.success()));
+        *self = JointTrial { files, has_passed };
+    }
+
+    /// As [`admit`], with no further trial of a file that passed this one and is unchanged.
+    pub fn admit(
+        &self,
+        farm: &Farm,
+        feed: &dyn AnyFeed,
+        path: &Path,
+        version: Digest,
+    ) -> Result<Marker, String> {
+        match self.files.get(path) {
+            Some(tried) if self.has_passed && *tried == stamps(feed, path) => {
+                Ok(mark(farm, version))
+            }
+            _ => admit(farm, feed, path, version),
+        }
+    }
 }
 
 /// Fails only if the file is shown to be at fault.
 pub(super) fn try_apart(farm: &Farm, feed: &dyn AnyFeed, path: &Path) -> Result<(), String> {
     // A large scene may rightly take longer.
-    let (limit, kind) = (needs_trial(feed, path).then_some(LONGEST_TRIAL), feed.format().kind);
-    let started = farm.program().and_then(|mut command| {
-        command.args(["inspect", "--trial", kind.name()]).arg(path);
-        // The trial ends when its standard input does, so it does not outlive the run.
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
-    });
-    let (Ok(mut child), since) = (started, Instant::now()) else { return Ok(()) };
+    let limit = needs_trial(feed, path).then_some(LONGEST_TRIAL);
     let advice = "It may be damaged: save or export it again";
+    match run_trial(farm, feed, path, &[], limit) {
+        Ok(Some(status)) if status.signal().is_some_and(|own| FATAL_SIGNALS.contains(&own)) => Err(
+            format!("reading it crashes the reader, or takes more memory than there is. {advice}"),
+        ),
+        Ok(None) => Err(format!("it was still not read after 5 minutes. {advice}")),
+        Ok(Some(_)) | Err(_) => Ok(()),
+    }
+}
+
+/// Reads files in another process. Returns how that ended, or `None` if it was killed at the limit.
+fn run_trial(
+    farm: &Farm,
+    feed: &dyn AnyFeed,
+    path: &Path,
+    others: &[&Path],
+    limit: Option<Duration>,
+) -> std::io::Result<Option<ExitStatus>> {
+    let mut command = farm.program()?;
+    command.args(["inspect", "--trial", feed.format().kind.name()]).arg(path);
+    for other in others {
+        command.arg("--also").arg(other);
+    }
+    // The trial ends when its standard input does, so it does not outlive the run.
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let (mut child, since) = (command.spawn()?, Instant::now());
     loop {
-        match child.try_wait().map(|ended| ended.map(|status| status.signal())) {
-            Ok(Some(Some(signal))) if FATAL_SIGNALS.contains(&signal) => {
-                return Err(format!(
-                    "reading it crashes the reader, or takes more memory than there is. {advice}"
-                ));
-            }
-            Ok(None) if limit.is_some_and(|limit| since.elapsed() > limit) => {
-                let _ = child.kill().and_then(|()| child.wait());
-                return Err(format!("it was still not read after 5 minutes. {advice}"));
-            }
-            Ok(None) => std::thread::sleep(Duration::from_millis(5)),
-            Ok(Some(_)) | Err(_) => return Ok(()),
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
         }
+        if limit.is_some_and(|limit| since.elapsed() > limit) {
+            let _ = child.kill().and_then(|()| child.wait());
+            return Ok(None);
+        }
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
