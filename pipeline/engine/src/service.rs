@@ -125,6 +125,9 @@ pub struct Epoch {
     pub unread: i64,
     /// In [`Service::review`], whether all input so far is derived, and no task waits or runs.
     pub is_settled: bool,
+    /// Whether further epochs follow to derive stored days again. The service that has this
+    /// [backlog](Service::backlog) sets it in [`Service::after_round`], for those registered later.
+    pub is_revising: bool,
     pub(crate) summary: Summary,
     pub(crate) recovery: Recovery,
     pub(crate) writer: Writer,

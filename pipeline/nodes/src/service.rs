@@ -98,6 +98,7 @@ impl Service for NodeService {
         revisions.sort_by(|a, b| a.node.cmp(&b.node));
         self.held += revisions.iter().map(|revision| revision.held).sum::<i64>();
         self.days.settle(&revisions, epoch)?;
+        epoch.is_revising = self.days.backlog() > 0;
         rows::add(revisions, &mut epoch.rows);
         self.clock.observe(epoch)
     }

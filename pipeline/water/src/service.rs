@@ -280,7 +280,8 @@ impl Service for WaterService {
 
         // A flood of readings would make each pass needless before it is committed.
         let is_due = std::mem::take(&mut self.is_due) || Instant::now() >= self.next_pass;
-        let is_last = epoch.options.until != Until::Stopped && epoch.unread == 0;
+        let is_last =
+            epoch.options.until != Until::Stopped && epoch.unread == 0 && !epoch.is_revising;
         let is_over = is_quiet && (has_claims || is_last);
         if (is_due || is_over) && (has_claims || is_reconfigured || self.farm.is_stale()) {
             self.pass(epoch)?;

@@ -97,6 +97,7 @@ impl<'a> Driver<'a> {
             summary: Summary::default(),
             unread: 0,
             is_settled: false,
+            is_revising: false,
         };
         let services = registry.services.iter().map(|restore| restore(&state, &mut epoch));
         let (services, settings) = (services.collect::<Result<_>>()?, &files.config.settings);
