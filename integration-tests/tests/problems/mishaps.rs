@@ -107,11 +107,16 @@ fn mishaps_lose_nothing_and_are_problems_while_they_last() {
         wait_for_no_problems(&farm);
         check("once they were undone");
     }
-    live.stop();
 
     let clean = healthy_farm();
     clean.copy(&farm.root().join(NEWER), "inbox/probes");
     clean.ok(&["run", "--once", RUN[3], RUN[4]]);
-    farm.assert_tables_are(&clean.tables(), &format!("seed {seed}"));
+    let expected = clean.tables();
+    // Forecasts and advice follow the last reading in a later epoch, which a stop does not wait for.
+    wait_until(&format!("the tables are a clean run's, with seed {seed}"), || {
+        farm.tables() == expected
+    });
+    live.stop();
+    farm.assert_tables_are(&expected, &format!("seed {seed}"));
     assert_eq!(farm.problems() + &farm.rejects(), "");
 }
