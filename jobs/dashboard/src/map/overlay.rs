@@ -125,9 +125,13 @@ impl Palette {
 pub fn classes(map: &Map, models: &[Model]) -> Vec<(f64, String)> {
     let mut own = models.iter().filter(|model| model.model_id.as_ref() == Some(&map.model_id));
     let listed = own.find_map(|model| Some(model.note.as_ref()?.split_once("classes: ")?.1));
-    let classes = listed.unwrap_or_default().split(", ").filter_map(|class| {
-        let (number, name) = class.split_once(' ')?;
-        Some((number.parse().ok()?, name.to_owned()))
+    let mut left = listed.and_then(|listed| listed.strip_prefix("1 "));
+    // A name may hold a comma, so only the next number ends it.
+    let classes = (1_u32..).map_while(|number| {
+        let text = left?;
+        let parts = text.split_once(&format!(", {} ", number + 1));
+        left = parts.map(|(_, rest)| rest);
+        Some((number.into(), parts.map_or(text, |(name, _)| name).to_owned()))
     });
     classes.collect()
 }

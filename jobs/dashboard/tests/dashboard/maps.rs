@@ -135,7 +135,7 @@ fn the_class_maps_of_all_fields_are_one_layer_with_named_classes() {
         ..quarters(&server, epsg, 1.0).0
     };
     server.write([classes(32632), classes(32633)]);
-    let note = Some("cnn; classes: 1 Infertile, 2 Moderately Fertile".into());
+    let note = Some("cnn; classes: 1 Pale, stony, 2 Moderately Fertile".into());
     server.write([Model {
         model_id: Some("m".into()),
         note,
@@ -143,7 +143,7 @@ fn the_class_maps_of_all_fields_are_one_layer_with_named_classes() {
     }]);
     let page = server.get("/?layer=Soil+class+map");
     assert_eq!(
-        page.says("Infertile Moderately Fertile").specs("farm-map")[0]["images"]
+        page.says("Pale, stony Moderately Fertile").specs("farm-map")[0]["images"]
             .as_array()
             .unwrap()
             .len(),
