@@ -1,4 +1,5 @@
 //! Vector instructions that are chosen at run time: AVX2 with FMA, or what every processor has.
+//! Plain loops also get AVX-512.
 //!
 //! Only code that is inlined into [`vectorised!`](crate::vectorised) gets those instructions. So
 //! what it calls is `#[inline(always)]`, with plain loops where closures might not be inlined.
@@ -10,6 +11,9 @@ pub use pulp::Scalar256b as Portable;
 /// AVX2 and FMA.
 #[cfg(target_arch = "x86_64")]
 pub use pulp::x86::V3 as Avx2;
+/// AVX-512.
+#[cfg(target_arch = "x86_64")]
+pub use pulp::x86::V4 as Avx512;
 use pulp::{Simd, cast};
 
 /// The numbers in [`Singles`] and in [`Doubles`].
@@ -48,6 +52,13 @@ macro_rules! vectorised_fn {
             // As arguments, references are known not to overlap. As captures they are not.
             #[inline(always)]
             fn inlined $(<const $size: usize>)? ($($argument: $type),*) $(-> $result)? $body
+            #[cfg(target_arch = "x86_64")]
+            if let Some(avx512) = $crate::simd::Avx512::try_new() {
+                return avx512.vectorize($crate::simd::once(
+                    #[inline(always)]
+                    || inlined $(::<$size>)? ($($argument),*),
+                ));
+            }
             $crate::vectorised!(|_| inlined $(::<$size>)? ($($argument),*))
         }
     };

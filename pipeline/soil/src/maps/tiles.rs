@@ -126,14 +126,18 @@ pub(super) fn draw(task: &DrawMap, workshop: &Workshop) -> Result<Drawn> {
         layer.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
         Ok((name.to_string(), workshop.farm.name_of(&path(name))))
     };
-    let layers = in_parallel(drawing.layers.len(), drawing.layers, finish)?;
+    let written = drawing.layers;
+    let (layers, fields) = rayon::join(
+        || in_parallel(written.len(), written, finish),
+        || tally::sum_up(&model, &task.fields, &tallies, grid.cell_m),
+    );
     Ok(Drawn {
         model: described.clone(),
         rule: task.rule.clone(),
         is_first: task.is_first,
-        layers,
+        layers: layers?,
         cell_m: real(grid.cell_m),
-        fields: tally::sum_up(&model, &task.fields, &tallies, grid.cell_m)?,
+        fields: fields?,
         crs: grid.crs.clone(),
         cells: task
             .rule
