@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 from deltalake import DeltaTable
+from pyarrow_exit import exit_passed
 
 Row = dict[str, Any]
 
@@ -84,3 +85,4 @@ if __name__ == "__main__":
     # deltalake takes a path for a URL, so the farm is copied to a plain one.
     with tempfile.TemporaryDirectory() as scratch:
         compare(sys.argv[1], Path(shutil.copytree(sys.argv[2], Path(scratch) / "farm")))
+    exit_passed()

@@ -3,6 +3,7 @@
 import sys
 
 from deltalake import DeltaTable
+from pyarrow_exit import exit_passed
 
 if __name__ == "__main__":
     endpoint, url, *tables = sys.argv[1:]
@@ -10,3 +11,4 @@ if __name__ == "__main__":
     for name in tables:
         table = DeltaTable(f"{url}/tables/{name}", storage_options=options)
         print(table.to_pyarrow_dataset().to_table().num_rows)
+    exit_passed()
