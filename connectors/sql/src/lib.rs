@@ -17,6 +17,7 @@ mod scan;
 mod shell;
 mod statement;
 mod tables;
+mod walk;
 mod wording;
 
 pub use encoder::{Encoder, Format, printable, spreadsheet_text};

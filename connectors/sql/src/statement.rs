@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, Select, Statement, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, Select, Statement, Visitor};
 use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::refusal::Refusal;
+use crate::walk;
 
 const MOST_BYTES: usize = 256 << 10;
 /// Each word or operator can nest a statement one level deeper, and planning recurses.
@@ -56,7 +57,7 @@ fn is_word(token: &Token) -> bool {
 
 /// Refuses a statement that is not a plain read, or whose plan would be enormous.
 pub(crate) fn admit(statement: &Statement) -> Result<(), Refusal> {
-    statement.visit(&mut Inspector::default()).break_value().map_or(Ok(()), Err)
+    walk::read(statement, &mut Inspector::default())
 }
 
 /// The last part of a name, in lower case.

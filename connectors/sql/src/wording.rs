@@ -3,14 +3,14 @@
 //! It gives these causes only as text, so `tests/sql/mistakes.rs` tries one of each.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use datafusion::error::DataFusionError;
-use datafusion::sql::sqlparser::ast::{Expr, Statement, visit_expressions};
+use datafusion::sql::sqlparser::ast::{Expr, Statement};
 use regex::Regex;
 
 use crate::statement::bare_name;
+use crate::walk;
 
 /// What stands before the call, in the error for a function's arguments.
 const NO_SIGNATURE: &str = "No function matches the given name and argument types '";
@@ -126,11 +126,10 @@ pub(crate) fn call_at_fault(error: &DataFusionError, statement: &Statement) -> O
     let message = error.find_root().message();
     let (function, ..) = misused(&message)?;
     let mut calls = BTreeSet::new();
-    let _ = visit_expressions(statement, |expr| {
+    walk::expressions(statement, |expr| {
         if matches!(expr, Expr::Function(call) if bare_name(&call.name) == function) {
             calls.insert(expr.to_string());
         }
-        ControlFlow::<()>::Continue(())
     });
     calls.pop_first().filter(|_| calls.is_empty())
 }

@@ -1,15 +1,12 @@
 //! `pg_catalog`, and the queries with which clients look at it.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::DataType;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
-use datafusion::sql::sqlparser::ast::{
-    Expr, ObjectName, SelectItem, Statement, visit_expressions, visit_relations,
-};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, SelectItem, Statement};
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
 use datafusion_pg_catalog::pg_catalog::setup_pg_catalog;
@@ -17,10 +14,10 @@ use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 
 use super::dialect::{self, Zone};
 use super::session::VERSION;
-use crate::Engine;
 use crate::engine::CATALOG;
 use crate::refusal::Refusal;
 use crate::statement::{self, bare_name};
+use crate::{Engine, walk};
 
 /// Parts of pgJDBC's queries that this catalogue cannot answer, and what they come to.
 const EQUIVALENTS: [(&str, &str); 3] = [
@@ -99,15 +96,10 @@ impl Catalog {
     }
 
     pub fn is_about_the_catalogue(&self, statement: &Statement) -> bool {
-        let mut reads_catalogue = false;
-        let reads_farm = visit_relations(statement, |name| {
-            reads_catalogue |= is_in_catalogue(name);
-            match !is_in_catalogue(name) && self.farm_tables.contains(&*bare_name(name)) {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            }
-        });
-        reads_catalogue && reads_farm.is_continue()
+        let names = walk::relations(statement);
+        let is_the_farms =
+            |name| !is_in_catalogue(name) && self.farm_tables.contains(&*bare_name(name));
+        names.iter().any(is_in_catalogue) && !names.iter().any(is_the_farms)
     }
 }
 
@@ -119,23 +111,19 @@ fn is_in_catalogue(name: &ObjectName) -> bool {
 /// The empty answer to a query that lists the columns of keys or indexes, of which there are none.
 fn no_keys(statement: &Statement) -> Option<Statement> {
     let Statement::Query(query) = statement else { return None };
-    visit_expressions(statement, |expr| match expr {
-        Expr::CompoundFieldAccess { .. } if expr.to_string().contains("conkey[") => {
-            ControlFlow::Break(())
-        }
-        Expr::Function(call) if bare_name(&call.name) == "_pg_expandarray" => {
-            ControlFlow::Break(())
-        }
-        _ => ControlFlow::Continue(()),
-    })
-    .break_value()?;
-    let columns = query.body.as_select()?.projection.iter().map(|item| match item {
-        SelectItem::ExprWithAlias { alias, .. } => Some(format!("NULL AS {alias}")),
-        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(path)) => {
-            Some(format!("NULL AS {}", path.last()?))
-        }
-        _ => None,
+    let lists_keys = walk::any_expression(statement, |expr| match expr {
+        Expr::CompoundFieldAccess { .. } => expr.to_string().contains("conkey["),
+        Expr::Function(call) => bare_name(&call.name) == "_pg_expandarray",
+        _ => false,
     });
+    let columns =
+        query.body.as_select().filter(|_| lists_keys)?.projection.iter().map(|item| match item {
+            SelectItem::ExprWithAlias { alias, .. } => Some(format!("NULL AS {alias}")),
+            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(path)) => {
+                Some(format!("NULL AS {}", path.last()?))
+            }
+            _ => None,
+        });
     let empty = format!("SELECT {} WHERE false", columns.collect::<Option<Vec<_>>>()?.join(", "));
     statement::parse(&PostgreSqlDialect {}, &empty).ok()?.pop()
 }

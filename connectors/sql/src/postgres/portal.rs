@@ -68,7 +68,7 @@ impl Prepared {
             return Err(Refusal::new("42601", "a prepared statement can hold only one statement"));
         }
         let Some(mut statement) = statements.pop() else { return Ok(None) };
-        values::declare(&mut statement, &self.declared);
+        values::declare(&mut statement, &self.declared)?;
         translate::request(statement, &server.catalog, set).map(Some)
     }
 }

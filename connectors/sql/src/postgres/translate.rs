@@ -1,12 +1,10 @@
 //! From what a PostgreSQL client sends to what DataFusion plans.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Statement, Value,
-    visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion_pg_catalog::sql::rules::{
@@ -19,6 +17,7 @@ use super::dialect::{self, Zone};
 use super::session::{Command, Settings};
 use crate::refusal::Refusal;
 use crate::statement::{self, bare_name};
+use crate::walk;
 
 /// One statement, ready to be answered.
 pub(super) enum Request {
@@ -52,15 +51,10 @@ pub(super) fn request(
         [&StripCallableQualifier, &FixArrayLiteral, &CurrentUserVariableToSessionUserFunctionCall];
     let mut statement = exact.iter().fold(statement, |statement, rule| rule.rewrite(statement));
     dialect::name_columns(&mut statement);
-    let filled = visit_expressions_mut(&mut statement, |expr| {
-        match setting_read_by(expr).map(|name| settings.get(&name)) {
-            Some(Ok(value)) => *expr = Expr::value(Value::SingleQuotedString(value.into())),
-            Some(Err(refusal)) => return ControlFlow::Break(refusal),
-            None => {}
-        }
-        ControlFlow::Continue(())
-    });
-    filled.break_value().map_or(Ok(()), Err)?;
+    walk::replace(&mut statement, |expr| {
+        let value = setting_read_by(expr).map(|name| settings.get(&name)).transpose()?;
+        Ok(value.map(|value| Expr::value(Value::SingleQuotedString(value.into()))))
+    })?;
     let zone = settings.zone();
     let state = if catalog.is_about_the_catalogue(&statement) {
         catalog.state.clone()

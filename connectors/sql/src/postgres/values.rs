@@ -1,6 +1,5 @@
 //! Parameters from the wire, and columns for it.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
@@ -9,7 +8,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow_pg::datatypes::df::deserialize_parameters;
 use arrow_pg::datatypes::{PG_OID_ALIAS_KEY, into_pg_type};
 use datafusion::common::{ParamValues, ScalarValue};
-use datafusion::sql::sqlparser::ast::{CastKind, Expr, Statement, Value, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{CastKind, Expr, Statement, Value};
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use pgwire::api::Type;
@@ -19,6 +18,7 @@ use pgwire::messages::extendedquery::Bind;
 
 use super::dialect::{self, INTERVAL, LOCAL, Zone, instant_type, shown_name};
 use crate::refusal::Refusal;
+use crate::walk;
 
 /// The type in which to plan a parameter that the client declared.
 fn sql_name(declared: &Type) -> Option<&'static str> {
@@ -42,21 +42,19 @@ fn sql_name(declared: &Type) -> Option<&'static str> {
 }
 
 /// Casts each parameter to its declared type, so that the result's types are known unbound.
-pub(super) fn declare(statement: &mut Statement, declared: &[Option<Type>]) {
+pub(super) fn declare(statement: &mut Statement, declared: &[Option<Type>]) -> Result<(), Refusal> {
     let type_of = |expr: &Expr| {
         let Expr::Value(value) = expr else { return None };
         let Value::Placeholder(id) = &value.value else { return None };
         let name = sql_name(declared.get(parameter_index(id)?)?.as_ref()?)?;
         Parser::new(&PostgreSqlDialect {}).try_with_sql(name).ok()?.parse_data_type().ok()
     };
-    let _ = visit_expressions_mut(statement, |expr| {
-        if let Some(data_type) = type_of(expr) {
-            let inner = Box::new(expr.clone());
-            let kind = CastKind::Cast;
-            *expr = Expr::Cast { kind, expr: inner, data_type, array: false, format: None };
-        }
-        ControlFlow::<()>::Continue(())
-    });
+    walk::replace(statement, |expr| {
+        Ok(type_of(expr).map(|data_type| {
+            let (kind, expr) = (CastKind::Cast, Box::new(expr.clone()));
+            Expr::Cast { kind, expr, data_type, array: false, format: None }
+        }))
+    })
 }
 
 /// 0 for `$1`. The protocol counts parameters in 16 bits.

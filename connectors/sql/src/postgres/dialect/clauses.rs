@@ -5,21 +5,22 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Join,
     JoinConstraint, JoinOperator, NamedWindowDefinition, NamedWindowExpr, Query, Select, SetExpr,
-    SetOperator, SetQuantifier, Statement, TableFactor, VisitMut, VisitorMut, WindowFrameBound,
+    SetOperator, SetQuantifier, Statement, TableFactor, VisitorMut, WindowFrameBound,
     WindowFrameUnits, WindowSpec, WindowType,
 };
 
-use super::syntax::{fill, flow};
+use super::syntax::fill;
 use super::{Zone, unsupported};
 use crate::refusal::Refusal;
 use crate::statement::bare_name;
+use crate::walk::{self, flow};
 
 const LOSES_KEYS: &str = "a RIGHT or FULL JOIN with USING, unlike one with ON,";
 
 pub(super) fn rewrite(statement: &mut Statement, zone: Zone) -> Result<(), Refusal> {
     let mut clauses =
         Clauses { zone, windows: Vec::new(), queries: 0, has_inner_order: false, has_list: false };
-    statement.visit(&mut clauses).break_value().map_or(Ok(()), Err)?;
+    walk::edit(statement, &mut clauses)?;
     // DataFusion drops the sort beneath an aggregate.
     match clauses.has_inner_order && clauses.has_list {
         true => {

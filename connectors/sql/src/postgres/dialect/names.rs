@@ -4,14 +4,14 @@
 //! distinct names, so a column's place follows its name until the client is told of it.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     DataType, Expr, Ident, OrderByExpr, OrderByKind, Select, SelectItem, SetExpr, Statement,
-    TimezoneInfo, TrimWhereField, visit_expressions,
+    TimezoneInfo, TrimWhereField,
 };
 
 use crate::statement::bare_name;
+use crate::walk;
 
 const BEFORE_PLACE: char = '\u{1f}';
 
@@ -63,11 +63,10 @@ pub(crate) fn name_columns(statement: &mut Statement) {
 }
 
 fn mentions(expr: &Expr, name: &str) -> bool {
-    let found = visit_expressions(expr, |part| match part {
-        Expr::Identifier(word) if folded(word) == name => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break()
+    walk::any_expression(
+        expr,
+        |part| matches!(part, Expr::Identifier(word) if folded(word) == name),
+    )
 }
 
 fn first_select(body: &mut SetExpr) -> Option<&mut Select> {

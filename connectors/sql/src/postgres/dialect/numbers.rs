@@ -10,11 +10,13 @@ use std::sync::Arc;
 use arrow::datatypes::DataType as Arrow;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
-    Query, Select, SelectItem, SetExpr, Statement, TableAlias, TableFactor, Value, Visit, Visitor,
+    Query, Select, SelectItem, SetExpr, Statement, TableAlias, TableFactor, Value, Visitor,
 };
 use soilflow_tables::Layout;
 
+use crate::refusal::Refusal;
 use crate::statement::bare_name;
+use crate::walk;
 
 /// Rounds to the 15 digits that a double holds for sure, so that 0.1 + 0.2 is 0.3. A number of
 /// seconds since 1970 keeps its microseconds.
@@ -88,7 +90,7 @@ impl Classes {
 
     pub(super) fn in_statement(&self, statement: &Statement) -> Classes {
         let mut finder = Finder { classes: self.clone(), depth: 0 };
-        let _ = statement.visit(&mut finder);
+        _ = walk::read(statement, &mut finder);
         finder.classes
     }
 
@@ -217,16 +219,16 @@ impl Finder {
 }
 
 impl Visitor for Finder {
-    type Break = ();
+    type Break = Refusal;
 
-    fn post_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {
+    fn post_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Refusal> {
         if let TableFactor::Derived { subquery, alias: Some(alias), .. } = table {
             self.rename(subquery, alias);
         }
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Refusal> {
         for named in query.with.iter().flat_map(|with| &with.cte_tables) {
             self.rename(&named.query, &named.alias);
         }
@@ -234,13 +236,13 @@ impl Visitor for Finder {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Refusal> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }
 
     /// The queries that it reads from have been visited by now.
-    fn post_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
+    fn post_visit_select(&mut self, select: &Select) -> ControlFlow<Refusal> {
         for item in select.projection.iter().filter(|_| self.depth > 1) {
             if let SelectItem::ExprWithAlias { expr, alias } = item {
                 let class = self.classes.of(expr);

@@ -1,12 +1,9 @@
 //! The rewrites that a statement's text decides, and what is refused for having another meaning.
 
-use std::ops::ControlFlow;
-
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, BinaryOperator, CastKind, CharacterLength, DataType, ExactNumberInfo, Expr,
     Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Interval, ObjectName,
-    Statement, Subscript, TimezoneInfo, UnaryOperator, Value, VisitMut, VisitorMut,
-    visit_expressions_mut,
+    Statement, Subscript, TimezoneInfo, UnaryOperator, Value,
 };
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -15,6 +12,7 @@ use super::numbers::{Class, Classes, arguments, is_arithmetic, is_mean};
 use super::{Zone, clauses, to_char, unsupported};
 use crate::refusal::Refusal;
 use crate::statement::{self, bare_name};
+use crate::walk;
 
 /// A rounded number is shown with its decimals up to here, and a `numeric` has at most 38 digits.
 const MOST_DECIMALS: u8 = 15;
@@ -28,8 +26,8 @@ pub(crate) fn rewrite(
     // Rewriting copies what it wraps, which takes long where that is nested too deeply.
     statement::admit(statement)?;
     clauses::rewrite(statement, zone)?;
-    let mut rewriter = Rewriter { classes: columns.in_statement(statement) };
-    VisitMut::visit(statement, &mut rewriter).break_value().map_or(Ok(()), Err)
+    let rewriter = Rewriter { classes: columns.in_statement(statement) };
+    walk::replace(statement, |expr| rewriter.rewritten(expr))
 }
 
 /// An expression, with one of the parts in place of each `_`.
@@ -37,14 +35,10 @@ pub(super) fn fill(template: &str, parts: &[&Expr]) -> Result<Option<Expr>, Refu
     let parser = Parser::new(&PostgreSqlDialect {}).try_with_sql(template);
     let mut filled = parser.and_then(|mut it| it.parse_expr()).map_err(Refusal::internal)?;
     let mut parts = parts.iter();
-    let _ = visit_expressions_mut(&mut filled, |expr| {
-        if matches!(expr, Expr::Identifier(name) if name.value == "_")
-            && let Some(part) = parts.next()
-        {
-            *expr = (*part).clone();
-        }
-        ControlFlow::<()>::Continue(())
-    });
+    walk::replace(&mut filled, |expr| match expr {
+        Expr::Identifier(name) if name.value == "_" => Ok(parts.next().copied().cloned()),
+        _ => Ok(None),
+    })?;
     Ok(Some(filled))
 }
 
@@ -277,17 +271,5 @@ impl Rewriter {
             }
             _ => Ok(None),
         }
-    }
-}
-
-pub(super) fn flow(outcome: Result<(), Refusal>) -> ControlFlow<Refusal> {
-    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-}
-
-impl VisitorMut for Rewriter {
-    type Break = Refusal;
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Refusal> {
-        flow(self.rewritten(expr).map(|new| new.into_iter().for_each(|new| *expr = new)))
     }
 }
