@@ -85,6 +85,10 @@ pub trait Isa: Simd {
 
     /// The sum of each row.
     fn row_sums(self, rows: [[f64; 4]; 4]) -> [f64; 4];
+
+    /// Starts to load bytes into the cache, if it can do that without waiting for them.
+    #[inline(always)]
+    fn prefetch(self, _bytes: &[u8]) {}
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -121,6 +125,13 @@ impl Isa for Avx2 {
         let lows = self.avx._mm256_permute2f128_pd::<0x20>(first, second);
         let highs = self.avx._mm256_permute2f128_pd::<0x31>(first, second);
         cast(self.avx._mm256_add_pd(lows, highs))
+    }
+
+    #[inline(always)]
+    fn prefetch(self, bytes: &[u8]) {
+        for line in bytes.as_chunks::<64>().0 {
+            self.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast());
+        }
     }
 }
 

@@ -43,7 +43,7 @@ impl Recording {
             part[len..].fill(0.0);
             &mut part[..len]
         });
-        self.mean = vectorised!(|_isa| decode(iq, sample_type, i, q))?;
+        self.mean = vectorised!(|isa| decode(isa, iq, sample_type, i, q))?;
         Ok(())
     }
 
@@ -88,7 +88,8 @@ impl Recording {
 
 /// Gives the DC offset that it leaves.
 #[inline(always)]
-fn decode(
+fn decode<S: Isa>(
+    isa: S,
     iq: &[u8],
     sample_type: SampleType,
     i: &mut [f32],
@@ -96,15 +97,15 @@ fn decode(
 ) -> Result<[f32; 2], RadioError> {
     Ok(match sample_type {
         SampleType::Cf32 => decode_floats(iq, i, q).map(|()| [0.0; 2])?,
-        SampleType::Ci16 => decode_integers(iq, i, q, |bytes: [u8; 4]| {
+        SampleType::Ci16 => decode_integers(isa, iq, i, q, |bytes: [u8; 4]| {
             let both = i32::from_le_bytes(bytes);
             (both << 16 >> 16, both >> 16)
         }),
-        SampleType::Ci8 => decode_integers(iq, i, q, |bytes: [u8; 2]| {
+        SampleType::Ci8 => decode_integers(isa, iq, i, q, |bytes: [u8; 2]| {
             let both = i32::from(i16::from_le_bytes(bytes));
             (both << 24 >> 24, both >> 8)
         }),
-        SampleType::Cu8 => decode_integers(iq, i, q, |bytes: [u8; 2]| {
+        SampleType::Cu8 => decode_integers(isa, iq, i, q, |bytes: [u8; 2]| {
             let both = i32::from(u16::from_le_bytes(bytes));
             (both & 255, both >> 8)
         }),
@@ -112,27 +113,32 @@ fn decode(
 }
 
 #[inline(always)]
-fn decode_integers<const SIZE: usize>(
+fn decode_integers<S: Isa, const SIZE: usize>(
+    isa: S,
     iq: &[u8],
     i: &mut [f32],
     q: &mut [f32],
     read: impl Fn([u8; SIZE]) -> (i32, i32),
 ) -> [f32; 2] {
     /// The sum of so many samples cannot overflow.
-    const CHUNK: usize = 1 << 15;
+    const CHUNK: usize = 256;
+    /// Samples come from another core's cache, and the processor's own look-ahead stops at each page.
+    const AHEAD_BYTES: usize = 4096;
     let samples = iq.as_chunks::<SIZE>().0;
-    let (mut mean_i, mut mean_q) = (0.0, 0.0);
+    let (near, far) = iq.split_at(AHEAD_BYTES.min(iq.len()));
+    isa.prefetch(near);
+    let (mut ahead, mut totals) = (far.chunks(CHUNK * SIZE), [0_i64; 2]);
     for ((i, q), chunk) in i.chunks_mut(CHUNK).zip(q.chunks_mut(CHUNK)).zip(samples.chunks(CHUNK)) {
+        isa.prefetch(ahead.next().unwrap_or_default());
         let (mut sum_i, mut sum_q) = (0_i32, 0_i32);
         for ((i, q), &bytes) in i.iter_mut().zip(q).zip(chunk) {
             let sample = read(bytes);
             (*i, *q) = (sample.0 as f32, sample.1 as f32);
             (sum_i, sum_q) = (sum_i.wrapping_add(sample.0), sum_q.wrapping_add(sample.1));
         }
-        mean_i += f64::from(sum_i) / samples.len() as f64;
-        mean_q += f64::from(sum_q) / samples.len() as f64;
+        totals = [totals[0] + i64::from(sum_i), totals[1] + i64::from(sum_q)];
     }
-    [mean_i as f32, mean_q as f32]
+    totals.map(|total| (total as f64 / samples.len().max(1) as f64) as f32)
 }
 
 /// Scales them to about 1, so that their powers neither overflow nor vanish, and centres them.
