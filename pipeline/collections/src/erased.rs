@@ -1,5 +1,6 @@
 //! The operators. None is generic over a type, so each is compiled here and nowhere else.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use differential_dataflow::consolidation::consolidate;
@@ -7,13 +8,13 @@ use differential_dataflow::input::{Input, InputSession};
 use differential_dataflow::operators::arrange::arrangement::arrange_core;
 use differential_dataflow::operators::arrange::{Arranged, TraceAgent};
 use differential_dataflow::trace::implementations::{ValBatcher, ValBuilder, ValSpine};
-use differential_dataflow::{AsCollection, VecCollection};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::vec::{Broadcast, Map, ToStream};
-use timely::dataflow::operators::{Concat, Exchange, OkErr, Operator, Probe};
-use timely::dataflow::{ProbeHandle, Scope, Stream};
+use timely::dataflow::operators::vec::ToStream;
+use timely::dataflow::operators::{Concat, Concatenate, OkErr, Operator, Probe};
+use timely::dataflow::{ProbeHandle, Scope};
 
+use crate::chain::{Chain, Step, Updates};
 use crate::parcel::{Packing, Route};
 use crate::record::Record;
 
@@ -26,11 +27,10 @@ type JoinLogic = Box<dyn Fn(&Record, &Record, &Record) -> Vec<Record>>;
 /// From a round's changes to events, and to changes of a collection.
 type RoundLogic = Box<dyn FnMut(Changes) -> (Vec<Record>, Changes)>;
 
-#[derive(Clone)]
-pub(crate) struct Erased<'s>(VecCollection<'s, u64, Record, isize>);
+pub(crate) struct Erased<'s>(RefCell<Chain<'s>>);
 
-/// Keys and values, on the worker that is to index them.
-pub(crate) struct Pairs<'s>(Stream<'s, u64, Vec<(Pair, u64, isize)>>);
+/// Records that split into keys and values, on the worker that is to index them.
+pub(crate) struct Pairs<'s>(Erased<'s>, fn(Record) -> Pair);
 
 /// Which of two collections a value is from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,62 +45,65 @@ enum OfRound {
     Change((Record, u64, isize)),
 }
 
+impl Clone for Erased<'_> {
+    fn clone(&self) -> Self {
+        Erased::new(self.0.borrow_mut().stream())
+    }
+}
+
 impl<'s> Erased<'s> {
+    fn new(records: Updates<'s, Record>) -> Self {
+        Erased(Chain::new(records).into())
+    }
+
+    fn stream(self) -> Updates<'s, Record> {
+        self.0.into_inner().stream()
+    }
+
+    fn then(self, step: Step) -> Self {
+        Erased(self.0.into_inner().then(step).into())
+    }
+
     pub fn input(scope: Scope<'s, u64>) -> (InputSession<u64, Record, isize>, Self) {
         let (session, records) = scope.new_collection();
-        (session, Erased(records))
+        (session, Erased::new(records.inner))
     }
 
     /// A collection of one record, in the same dataflow.
     pub fn constant(&self, record: Record) -> Self {
-        let scope = self.0.inner.scope();
-        Erased((scope.index() == 0).then_some((record, 0, 1)).to_stream(scope).as_collection())
+        let scope = self.0.borrow().scope();
+        Erased::new((scope.index() == 0).then_some((record, 0, 1)).to_stream(scope))
     }
 
     pub fn map(self, logic: Box<dyn FnMut(Record) -> Record>) -> Self {
-        Erased(self.0.map(logic))
+        self.then(Step::Map(logic))
     }
 
     /// One record for each change.
     pub fn map_changes(self, logic: fn(Record, isize) -> Record) -> Self {
-        let changes =
-            self.0.inner.map(move |(record, round, count)| (logic(record, count), round, 1));
-        Erased(changes.as_collection())
+        self.then(Step::Change(logic))
     }
 
     pub fn flat_map(self, logic: Box<dyn FnMut(Record) -> Vec<Record>>) -> Self {
-        Erased(self.0.flat_map(logic))
+        self.then(Step::FlatMap(logic))
     }
 
     pub fn filter(self, test: Box<dyn FnMut(&Record) -> bool>) -> Self {
-        Erased(self.0.filter(test))
+        self.then(Step::Filter(test))
     }
 
     pub fn concatenate(self, others: Vec<Self>) -> Self {
-        Erased(self.0.concatenate(others.into_iter().map(|other| other.0)))
+        let scope = self.0.borrow().scope();
+        Erased::new(scope.concatenate([self].into_iter().chain(others).map(Erased::stream)))
     }
 
     /// Moves records between workers.
-    pub fn send(self, Packing { pack, unpack }: Packing, route: Route) -> Self {
-        if self.0.inner.scope().peers() == 1 {
-            return self;
-        }
-        let parcels = self.0.inner.map(move |(record, round, count)| {
-            let hash = if let Route::ByKey(hash) = route { hash(&record) } else { 0 };
-            (hash, pack(record), round, count)
-        });
-        let sent = match route {
-            Route::All => parcels.broadcast(),
-            Route::ByKey(_) | Route::First => parcels.exchange(|(hash, ..)| *hash),
-        };
-        Erased(
-            sent.map(move |(_, parcel, round, count)| (unpack(parcel), round, count))
-                .as_collection(),
-        )
+    pub fn send(self, packing: Packing, route: Route) -> Self {
+        Erased(self.0.into_inner().send(packing, route).into())
     }
 
     pub fn split(self, split: fn(Record) -> Pair) -> Pairs<'s> {
-        Pairs(self.0.map(split).inner)
+        Pairs(self, split)
     }
 
     /// Joins each record, where it is, with all that its worker has of another collection.
@@ -119,7 +122,7 @@ impl<'s> Erased<'s> {
     }
 
     pub fn by_round(self, name: &str, mut logic: RoundLogic) -> (Self, Self) {
-        let both = self.0.inner.unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(
+        let both = self.stream().unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(
             Pipeline,
             name,
             |_, _| {
@@ -148,12 +151,12 @@ impl<'s> Erased<'s> {
             OfRound::Event(event) => Ok(event),
             OfRound::Change(change) => Err(change),
         });
-        (Erased(events.as_collection()), Erased(changes.as_collection()))
+        (Erased::new(events), Erased::new(changes))
     }
 
     /// Hands each change over. The probe passes a round once all of that round have been.
     pub fn drain(self, probe: &ProbeHandle<u64>, mut take: Box<dyn FnMut(Record, isize)>) {
-        let nothing = self.0.inner.flat_map(move |(record, _, count)| {
+        let nothing = self.0.into_inner().finish(move |record, count| {
             take(record, count);
             None::<()>
         });
@@ -163,51 +166,59 @@ impl<'s> Erased<'s> {
 
 impl<'s> Pairs<'s> {
     pub fn group(self, logic: GroupLogic) -> Erased<'s> {
-        let reduced = self.arrange().reduce_abelian::<_, ValBuilder<_, _, _, _>, Spine, _, _>(
-            "Group",
-            move |key: &Record, input: &[(&Record, isize)], output: &mut Vec<(Record, isize)>| {
-                let values: Vec<_> = input.iter().map(|(value, _)| *value).collect();
-                output.extend(logic(key, &values).into_iter().map(|result| (result, 1)));
-            },
-            |chunk, key, updates| {
-                chunk.clear();
-                let keyed = |(value, round, count)| ((key.clone(), value), round, count);
-                chunk.extend(updates.drain(..).map(keyed));
-            },
-        );
-        Erased(reduced.as_collection(|_, result| result.clone()))
+        group(self.stream(|value| value), logic)
     }
 
     pub fn cogroup(self, other: Self, logic: CogroupLogic) -> Erased<'s> {
-        let tag = |pairs: Self, side: fn(Record) -> Side| {
-            pairs.0.map(move |((key, value), round, count)| {
-                ((key, Record::new(side(value))), round, count)
-            })
-        };
-        let both = Pairs(tag(self, Side::Left).concat(tag(other, Side::Right)));
-        both.group(Box::new(move |key, values| {
-            let (mut left, mut right) = (Vec::new(), Vec::new());
-            for value in values {
-                match value.get() {
-                    Side::Left(value) => left.push(value),
-                    Side::Right(value) => right.push(value),
+        let left = self.stream(|value| Record::new(Side::Left(value)));
+        let right = other.stream(|value| Record::new(Side::Right(value)));
+        group(
+            left.concat(right),
+            Box::new(move |key, values| {
+                let (mut left, mut right) = (Vec::new(), Vec::new());
+                for value in values {
+                    match value.get() {
+                        Side::Left(value) => left.push(value),
+                        Side::Right(value) => right.push(value),
+                    }
                 }
-            }
-            logic(key, &left, &right)
-        }))
+                logic(key, &left, &right)
+            }),
+        )
     }
 
     pub fn join(self, other: Self, logic: JoinLogic) -> Erased<'s> {
-        let (left, right) = (self.arrange(), other.arrange());
-        Erased(left.join_core(right, move |key, left, right| logic(key, left, right)))
+        let (left, right) = (self.stream(|value| value), other.stream(|value| value));
+        let joined = arrange(left)
+            .join_core(arrange(right), move |key, left, right| logic(key, left, right));
+        Erased::new(joined.inner)
     }
 
-    fn arrange(self) -> Arranged<'s, TraceAgent<Spine>> {
-        arrange_core::<_, _, ValBatcher<_, _, _, _>, Spine>(
-            self.0,
-            Pipeline,
-            "Arrange",
-            ValBatcher::new,
-        )
+    fn stream(self, wrap: fn(Record) -> Record) -> Updates<'s, Pair> {
+        let Pairs(records, split) = self;
+        records.0.into_inner().finish(move |record, _| {
+            let (key, value) = split(record);
+            [(key, wrap(value))]
+        })
     }
+}
+
+fn group(pairs: Updates<'_, Pair>, logic: GroupLogic) -> Erased<'_> {
+    let reduced = arrange(pairs).reduce_abelian::<_, ValBuilder<_, _, _, _>, Spine, _, _>(
+        "Group",
+        move |key: &Record, input: &[(&Record, isize)], output: &mut Vec<(Record, isize)>| {
+            let values: Vec<_> = input.iter().map(|(value, _)| *value).collect();
+            output.extend(logic(key, &values).into_iter().map(|result| (result, 1)));
+        },
+        |chunk, key, updates| {
+            chunk.clear();
+            let keyed = |(value, round, count)| ((key.clone(), value), round, count);
+            chunk.extend(updates.drain(..).map(keyed));
+        },
+    );
+    Erased::new(reduced.as_collection(|_, result| result.clone()).inner)
+}
+
+fn arrange(pairs: Updates<'_, Pair>) -> Arranged<'_, TraceAgent<Spine>> {
+    arrange_core::<_, _, ValBatcher<_, _, _, _>, Spine>(pairs, Pipeline, "Arrange", ValBatcher::new)
 }

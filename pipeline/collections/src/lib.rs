@@ -7,6 +7,7 @@
 //! An operator's logic must be a pure function. Within a round, a join may call it for a pair of an
 //! old and a new record, whose results then cancel.
 
+mod chain;
 mod circuit;
 mod erased;
 mod events;
