@@ -1,6 +1,6 @@
 //! Which files belong to one scene.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use soilflow_inbox::Bundle;
@@ -32,11 +32,13 @@ pub fn bundles(files: &[PathBuf]) -> Vec<Bundle> {
             groups.add(path, path);
         }
     }
+    // Each file may have dozens of sidecars, and paths are slow to put in order.
+    let listed: HashSet<&Path> = all.iter().copied().collect();
     for (main, members) in groups.by_main.clone() {
         for owner in members.into_iter().chain([main]) {
             let names = sidecar_suffixes().flat_map(|suffix| sidecar_names(owner, suffix));
             names
-                .filter_map(|name| all.get(name.as_path()))
+                .filter_map(|name| listed.get(name.as_path()))
                 .for_each(|path| groups.add(main, path));
         }
     }

@@ -156,8 +156,7 @@ impl Inbox<'_, Position, Queue> {
             } else {
                 let next = queue.as_slice().iter().map(|(own, _)| own);
                 let next = next.filter(|own| !self.is_read(own, &self.describe(own), &permissions));
-                let next = next.map(|own| own.main.as_path());
-                trial.cover(&context.farm, &*self.feed, &bundle.main, next);
+                trial.cover(&context.farm, &*self.feed, &bundle, next);
                 match self.decode(&bundle, &position, &trial)? {
                     Ok(decoded) => self.take_in(&bundle, position, decoded)?,
                     Err(cause) => {
@@ -212,7 +211,7 @@ impl Inbox<'_, Position, Queue> {
         let mut delivery = Delivery::default();
         let (decoded, account) = context.with_site(|site| {
             input.accounted(|input| {
-                let _marker = trial.admit(&context.farm, feed, &bundle.main, version)?;
+                let _marker = trial.admit(&context.farm, feed, bundle, version)?;
                 let files = Files { bundle, root, earlier_key };
                 context.feeds.decode_files(feed, input, files, site, &mut delivery)
             })

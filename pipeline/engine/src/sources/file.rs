@@ -113,7 +113,8 @@ impl Arrival {
     ) -> Result<bool> {
         position.look_again = None;
         let version = Digest::of(&(&self.file, self.stamp));
-        let is_finished = match guard::admit(&context.farm, &*self.feed, &self.parts[0], version) {
+        let bundle = self.feed.parts(&self.parts[0]);
+        let is_finished = match guard::admit(&context.farm, &*self.feed, &bundle, version) {
             Err(reason) => Err(Unread::Refused(reason)),
             Ok(_marker) if self.stays_replaced(context.options.now(), position) => Ok(true),
             Ok(_marker) if self.is_table() => match growing::Text::read(self, position) {

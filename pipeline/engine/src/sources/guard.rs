@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use soilflow_inbox::Stamp;
+use soilflow_inbox::{Bundle, Stamp};
 use soilflow_records::Digest;
 
 use super::erased::AnyFeed;
@@ -69,22 +69,20 @@ pub(super) fn is_workbook(shape: Shape, path: &Path) -> bool {
 }
 
 /// Whether a file is always tried first: a workbook, or a risky file that is cheap to read twice.
-pub(super) fn needs_trial(feed: &dyn AnyFeed, path: &Path) -> bool {
-    let size = || -> u64 {
-        feed.companions(path).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
-    };
-    is_workbook(feed.format().shape, path) || feed.may_crash(path) && size() <= CHEAP_TO_READ_TWICE
+pub(super) fn needs_trial(feed: &dyn AnyFeed, Bundle { main, files }: &Bundle) -> bool {
+    is_workbook(feed.format().shape, main)
+        || feed.may_crash(main) && size(&stamps(files)) <= CHEAP_TO_READ_TWICE
 }
 
 /// Lets a file be read, or gives the reason to reject it. `version` differs whenever its bytes may.
 pub(super) fn admit(
     farm: &Farm,
     feed: &dyn AnyFeed,
-    path: &Path,
+    bundle: &Bundle,
     version: Digest,
 ) -> Result<Marker, String> {
-    if needs_trial(feed, path) || marker_path(farm, version).exists() {
-        try_apart(farm, feed, path)?;
+    if needs_trial(feed, bundle) || marker_path(farm, version).exists() {
+        try_apart(farm, feed, bundle)?;
     }
     Ok(mark(farm, version))
 }
@@ -111,8 +109,12 @@ pub(super) struct JointTrial {
 
 type Stamps = Vec<(PathBuf, Option<Stamp>)>;
 
-fn stamps(feed: &dyn AnyFeed, path: &Path) -> Stamps {
-    feed.companions(path).iter().map(|file| (file.clone(), Stamp::of(file))).collect()
+fn stamps(files: &[PathBuf]) -> Stamps {
+    files.iter().map(|file| (file.clone(), Stamp::of(file))).collect()
+}
+
+fn size(stamps: &Stamps) -> u64 {
+    stamps.iter().filter_map(|own| own.1).map(|stamp| stamp.size).sum()
 }
 
 impl JointTrial {
@@ -121,21 +123,22 @@ impl JointTrial {
         &mut self,
         farm: &Farm,
         feed: &dyn AnyFeed,
-        path: &'a Path,
-        next: impl Iterator<Item = &'a Path>,
+        bundle: &'a Bundle,
+        next: impl Iterator<Item = &'a Bundle>,
     ) {
-        if self.files.contains_key(path) || !needs_trial(feed, path) {
+        let path = &bundle.main;
+        if self.files.contains_key(path) || !needs_trial(feed, bundle) {
             return;
         }
         let (mut files, mut bytes) = (BTreeMap::new(), 0);
-        let paths = std::iter::once(path).chain(next.filter(|other| needs_trial(feed, other)));
-        for path in paths.take(MOST_JOINT_FILES) {
-            let stamps = stamps(feed, path);
-            bytes += stamps.iter().filter_map(|own| own.1).map(|stamp| stamp.size).sum::<u64>();
+        let all = std::iter::once(bundle).chain(next.filter(|other| needs_trial(feed, other)));
+        for own in all.take(MOST_JOINT_FILES) {
+            let stamps = stamps(&own.files);
+            bytes += size(&stamps);
             if bytes > MOST_JOINT_BYTES {
                 break;
             }
-            files.insert(path.to_path_buf(), stamps);
+            files.insert(own.main.clone(), stamps);
         }
         let others = Vec::from_iter(files.keys().map(PathBuf::as_path).filter(|own| *own != path));
         let has_passed = !others.is_empty()
@@ -149,24 +152,24 @@ impl JointTrial {
         &self,
         farm: &Farm,
         feed: &dyn AnyFeed,
-        path: &Path,
+        bundle: &Bundle,
         version: Digest,
     ) -> Result<Marker, String> {
-        match self.files.get(path) {
-            Some(tried) if self.has_passed && *tried == stamps(feed, path) => {
+        match self.files.get(&bundle.main) {
+            Some(tried) if self.has_passed && *tried == stamps(&bundle.files) => {
                 Ok(mark(farm, version))
             }
-            _ => admit(farm, feed, path, version),
+            _ => admit(farm, feed, bundle, version),
         }
     }
 }
 
 /// Fails only if the file is shown to be at fault.
-pub(super) fn try_apart(farm: &Farm, feed: &dyn AnyFeed, path: &Path) -> Result<(), String> {
+pub(super) fn try_apart(farm: &Farm, feed: &dyn AnyFeed, bundle: &Bundle) -> Result<(), String> {
     // A large scene may rightly take longer.
-    let limit = needs_trial(feed, path).then_some(LONGEST_TRIAL);
+    let limit = needs_trial(feed, bundle).then_some(LONGEST_TRIAL);
     let advice = "It may be damaged: save or export it again";
-    match run_trial(farm, feed, path, &[], limit) {
+    match run_trial(farm, feed, &bundle.main, &[], limit) {
         Ok(Some(status)) if status.signal().is_some_and(|own| FATAL_SIGNALS.contains(&own)) => Err(
             format!("reading it crashes the reader, or takes more memory than there is. {advice}"),
         ),

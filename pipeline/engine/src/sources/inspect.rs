@@ -124,8 +124,8 @@ impl Inspector<'_> {
 
     fn decode(&self, input: &Input, bundle: &Bundle, seen: &mut Inspection) -> Result<(), Failure> {
         let Inspector { site, feeds, feed, is_trial } = self;
-        if !is_trial && guard::needs_trial(*feed, &bundle.main) {
-            guard::try_apart(site.farm, *feed, &bundle.main)?;
+        if !is_trial && guard::needs_trial(*feed, bundle) {
+            guard::try_apart(site.farm, *feed, bundle)?;
         }
         if !feed.format().shape.is_bundle() {
             let parts = read_parts(&bundle.files).map_err(|cause| cause.reason())?;

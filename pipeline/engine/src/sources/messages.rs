@@ -243,7 +243,8 @@ impl Message<'_> {
         delivery: &mut Delivery,
     ) -> Result<Result<(), Failure>> {
         let Message { context, feed, shape, reference, .. } = *self;
-        let _marker = match guard::admit(&context.farm, feed, path, input.origin.delivery) {
+        let bundle = Bundle { main: path.to_path_buf(), files: feed.companions(path) };
+        let _marker = match guard::admit(&context.farm, feed, &bundle, input.origin.delivery) {
             Ok(marker) => marker,
             Err(reason) => return Ok(Err(reason.into())),
         };
@@ -254,7 +255,6 @@ impl Message<'_> {
         // An id may have the folders below the root, and must not depend on when it was sent.
         let mut root = context.farm.outbox();
         root.extend(reference.and_then(split_reference).map(|(folder, _)| folder));
-        let bundle = Bundle { main: path.to_path_buf(), files: feed.companions(path) };
         let files = Files { bundle: &bundle, root: &root, earlier_key: None };
         context.with_site(|site| context.feeds.decode_files(feed, input, files, site, delivery))
     }
