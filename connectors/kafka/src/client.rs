@@ -48,18 +48,6 @@ impl<C: ConsumerContext> Client<C> {
     }
 }
 
-/// Has glibc keep the buffers of a few fetches. It would give each back to the kernel, whose
-/// clearing them again is a tenth of the cost of a capture.
-#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "there is no safe way to tune malloc"))]
-pub(crate) fn keep_buffers() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: `mallopt` takes only numbers, and sets them under the allocator's lock.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
-    }
-}
-
 /// Asking again would only double the wait.
 fn is_silence(error: &KafkaError) -> bool {
     error.rdkafka_error_code() == Some(RDKafkaErrorCode::OperationTimedOut)

@@ -12,7 +12,7 @@ use rdkafka::{Message as _, Offset};
 use soilflow_records::Fault;
 use soilflow_settings::Kafka;
 
-use crate::client::{Client, keep_buffers};
+use crate::client::Client;
 use crate::gap::{Gap, resume, rewind};
 use crate::health::{Cause, Errors, Findings, Trouble, loses_nothing};
 use crate::mark::mark;
@@ -110,7 +110,6 @@ impl Reader {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
         ];
-        keep_buffers();
         let consumer = crate::config(kafka, &defaults, &fixed)?
             .create_with_context(Errors::default())
             .map_err(crate::refused)?;
