@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -72,4 +72,39 @@ fn the_operators_follow_changes_on_any_workers() {
         let rounds = workers.unwrap().join().remove(0).unwrap();
         assert_eq!(rounds, (0..20).map(from_scratch).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn a_step_sees_a_record_once_however_many_follow_it() {
+    let config =
+        Config { communication: CommunicationConfig::Process(2), worker: Default::default() };
+    let workers = timely::execute(config, |worker| {
+        let (seen, given) = (Rc::new(Cell::new(0)), Rc::new(RefCell::new(Vec::new())));
+        let mut circuit = Circuit::new(worker, &|ports| {
+            let seen = Rc::clone(&seen);
+            let counted = ports.input::<u64>().map(move |number| {
+                seen.set(seen.get() + 1);
+                number
+            });
+            let doubled = counted.clone().flat_map(|number| [number, 2 * number]);
+            for numbers in [counted.filter(|number| *number > 3), doubled.clone(), doubled] {
+                let given = Rc::clone(&given);
+                ports
+                    .output(numbers, move |number, count| given.borrow_mut().push((number, count)));
+            }
+        });
+        if worker.index() == 0 {
+            let updates = [(3_u64, 1), (5, -2)];
+            circuit.round(
+                worker,
+                updates.map(|(it, count)| Update::new(AnyValue::new(it), count)).into(),
+            );
+        }
+        given.borrow_mut().sort();
+        (seen.get(), given.take())
+    });
+    let (seen, given) = workers.unwrap().join().remove(0).unwrap();
+    assert_eq!(seen, 2);
+    let expected = [(3, 1), (3, 1), (5, -2), (5, -2), (5, -2), (6, 1), (6, 1), (10, -2), (10, -2)];
+    assert_eq!(given, expected);
 }
