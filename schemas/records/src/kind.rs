@@ -77,6 +77,48 @@ impl Kind {
             Kind::Irrigation => "irrigation",
         }
     }
+
+    /// What a file of this kind holds, for a list to choose from.
+    pub fn title(self) -> &'static str {
+        match self {
+            Kind::Chirps => "Buried nodes’ radio recordings",
+            Kind::Vnir => "Buried nodes’ VNIR rows",
+            Kind::Probes => "Readings of probes or loggers",
+            Kind::Samples => "A lab sheet",
+            Kind::Scenes => "A satellite scene",
+            Kind::Eca => "A conductivity (ECa) survey",
+            Kind::Elevation => "Elevation",
+            Kind::SoilMaps => "A soil map",
+            Kind::Drone => "A drone’s orthomosaic",
+            Kind::Yield => "A yield map",
+            Kind::Photos => "Photos of soil",
+            Kind::Weather => "Weather",
+            Kind::Irrigation => "An irrigation log",
+        }
+    }
+
+    /// What a column of such a file is usually read as.
+    pub fn columns(self) -> impl Iterator<Item = &'static str> {
+        let names = match self {
+            Kind::Probes => "node_id time date moisture tension bulk_ec soil_temperature depth_cm",
+            Kind::Vnir => {
+                "node_id time date permittivity soil_temperature vnir_460 vnir_620 vnir_1200 vnir_1300 vnir_1450 vnir_1550 vnir_1650"
+            }
+            Kind::Samples => {
+                "sample_id field_id zone lon lat time depth_cm top_cm bottom_cm analyte value unit method ph om p k mg ca s no3_n cec ec pb cd cu zn clay silt sand"
+            }
+            Kind::Weather => {
+                "station_id time issued lon lat rain et0 tmax tmin air_temperature solar rhmax rhmin humidity wind"
+            }
+            Kind::Irrigation => "field_id node_id time applied volume",
+            Kind::Eca => "lon lat eca_shallow eca_deep",
+            Kind::Elevation => "lon lat elevation",
+            Kind::Yield => "lon lat yield",
+            Kind::SoilMaps => "lon lat symbol sand silt clay",
+            Kind::Chirps | Kind::Scenes | Kind::Drone | Kind::Photos => "",
+        };
+        names.split_whitespace()
+    }
 }
 
 impl fmt::Display for Kind {

@@ -11,28 +11,28 @@ use super::inputs::{card, drop_zone, options, select};
 use super::{Step, review};
 use crate::words;
 
-/// The commonest first.
-const KINDS: [(Kind, &str); Kind::ALL.len()] = [
-    (Kind::Probes, "Readings of probes or loggers"),
-    (Kind::Samples, "A lab sheet"),
-    (Kind::Weather, "Weather"),
-    (Kind::Irrigation, "An irrigation log"),
-    (Kind::Yield, "A yield map"),
-    (Kind::Eca, "A conductivity (ECa) survey"),
-    (Kind::Elevation, "Elevation"),
-    (Kind::SoilMaps, "A soil map"),
-    (Kind::Scenes, "A satellite scene"),
-    (Kind::Drone, "A drone’s orthomosaic"),
-    (Kind::Photos, "Photos of soil"),
-    (Kind::Vnir, "Buried nodes’ VNIR rows"),
-    (Kind::Chirps, "Buried nodes’ radio recordings"),
+/// These are offered first.
+const COMMONEST: [Kind; 11] = [
+    Kind::Probes,
+    Kind::Samples,
+    Kind::Weather,
+    Kind::Irrigation,
+    Kind::Yield,
+    Kind::Eca,
+    Kind::Elevation,
+    Kind::SoilMaps,
+    Kind::Scenes,
+    Kind::Drone,
+    Kind::Photos,
 ];
 
 pub fn page() -> Markup {
+    let others = Kind::ALL.into_iter().filter(|kind| !COMMONEST.contains(kind));
+    let kinds = COMMONEST.into_iter().chain(others).map(|kind| (kind.name(), kind.title()));
     html! {
         (card("Add a file", html! {
             form #intake .form autocomplete="off" {
-                (select("What it holds", "kind", "", options(KINDS.map(|(kind, label)| (kind.name(), label)), "")))
+                (select("What it holds", "kind", "", options(kinds, "")))
                 (drop_zone("Drop or choose a file", "You see how it is read before anything is stored. Choose all the parts of a Shapefile or a scene together."))
                 p.note.whole role="alert" data-outcome {}
             }

@@ -31,29 +31,6 @@ const USUAL_KEYS: [(&str, &str, &str); 7] = [
     ("encoding", "Encoding", "Such as windows-1252"),
 ];
 
-/// What a column can be read as.
-fn names(kind: Kind) -> impl Iterator<Item = &'static str> {
-    let names = match kind {
-        Kind::Probes => "node_id time date moisture tension bulk_ec soil_temperature depth_cm",
-        Kind::Vnir => {
-            "node_id time date permittivity soil_temperature vnir_460 vnir_620 vnir_1200 vnir_1300 vnir_1450 vnir_1550 vnir_1650"
-        }
-        Kind::Samples => {
-            "sample_id field_id zone lon lat time depth_cm top_cm bottom_cm analyte value unit method ph om p k mg ca s no3_n cec ec pb cd cu zn clay silt sand"
-        }
-        Kind::Weather => {
-            "station_id time issued lon lat rain et0 tmax tmin air_temperature solar rhmax rhmin humidity wind"
-        }
-        Kind::Irrigation => "field_id node_id time applied volume",
-        Kind::Eca => "lon lat eca_shallow eca_deep",
-        Kind::Elevation => "lon lat elevation",
-        Kind::Yield => "lon lat yield",
-        Kind::SoilMaps => "lon lat symbol sand silt clay",
-        Kind::Chirps | Kind::Scenes | Kind::Drone | Kind::Photos => "",
-    };
-    names.split_whitespace()
-}
-
 fn label(name: &str) -> String {
     match name {
         "lon" => "Longitude".into(),
@@ -184,7 +161,7 @@ fn column_row(
         None => "Not read".into(),
     };
     let uses = [("", "Leave as it is".into()), (IGNORE, "Leave out".into())].into_iter();
-    let uses = uses.chain(names(kind).map(|own| (own, label(own))));
+    let uses = uses.chain(kind.columns().map(|own| (own, label(own))));
     html! {
         li.column {
             p {
@@ -267,8 +244,9 @@ fn corrections(review: &Review, piece: &Inspection, kind: Kind, posted: &Posted)
         .collect();
     folded.sort();
     folded.dedup();
-    let wholes =
-        names(kind).filter(|own| ["node_id", "field_id", "station_id", "depth_cm"].contains(own));
+    let wholes = kind
+        .columns()
+        .filter(|own| ["node_id", "field_id", "station_id", "depth_cm"].contains(own));
     folded.extend(
         wholes.map(|own| format!("constants.{own}")).chain(USUAL_KEYS.map(|own| own.0.to_string())),
     );
