@@ -1,5 +1,5 @@
-//! Links the binary to start quickly: it packs relocations, and lists GDAL's functions for
-//! `src/gdal.rs`, which loads the library when the first is called.
+//! Links the binary to be small and to start quickly: it packs relocations, folds functions that
+//! are alike, and lists GDAL's for `src/gdal.rs`, which loads the library when the first is called.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +11,7 @@ fn main() -> std::io::Result<()> {
     println!("cargo::rustc-check-cfg=cfg(gdal_on_demand)");
     println!("cargo::rerun-if-changed=build.rs");
     pack_relocations();
+    fold_functions()?;
     let Some(exports) = exports() else { return Ok(()) };
     let lines = || exports.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     let Some(library) = lines().find(|words| words.first() == Some(&"SONAME")) else {
@@ -35,6 +36,24 @@ fn pack_relocations() {
     if variable("TARGET") == variable("HOST") && minor >= Some(36) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+}
+
+/// Generic code is often the same for several types. lld keeps one copy, and GNU ld has no such option.
+fn fold_functions() -> std::io::Result<()> {
+    const OPTION: &str = "-Wl,--icf=all";
+    let given = |name| variable(name).unwrap_or_default();
+    std::fs::write(Path::new(&given("OUT_DIR")).join("empty.rs"), "fn main() {}")?;
+    let trial = Command::new(given("RUSTC"))
+        .arg(Path::new(&given("OUT_DIR")).join("empty.rs"))
+        .args(["--out-dir", &given("OUT_DIR"), "--target", &given("TARGET")])
+        .args(given("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'))
+        .args(variable("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .arg(format!("-Clink-arg={OPTION}"))
+        .output()?;
+    if trial.status.success() {
+        println!("cargo::rustc-link-arg-bins={OPTION}");
+    }
+    Ok(())
 }
 
 /// What `objdump` says of the system's GDAL. With `None`, GDAL is linked as any library is.
