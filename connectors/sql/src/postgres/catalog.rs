@@ -116,14 +116,16 @@ fn no_keys(statement: &Statement) -> Option<Statement> {
         Expr::Function(call) => bare_name(&call.name) == "_pg_expandarray",
         _ => false,
     });
-    let columns =
-        query.body.as_select().filter(|_| lists_keys)?.projection.iter().map(|item| match item {
-            SelectItem::ExprWithAlias { alias, .. } => Some(format!("NULL AS {alias}")),
-            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(path)) => {
-                Some(format!("NULL AS {}", path.last()?))
-            }
-            _ => None,
-        });
+    if !lists_keys {
+        return None;
+    }
+    let columns = query.body.as_select()?.projection.iter().map(|item| match item {
+        SelectItem::ExprWithAlias { alias, .. } => Some(format!("NULL AS {alias}")),
+        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(path)) => {
+            Some(format!("NULL AS {}", path.last()?))
+        }
+        _ => None,
+    });
     let empty = format!("SELECT {} WHERE false", columns.collect::<Option<Vec<_>>>()?.join(", "));
     statement::parse(&PostgreSqlDialect {}, &empty).ok()?.pop()
 }

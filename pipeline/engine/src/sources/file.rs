@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use soilflow_formats::Context;
+use soilflow_inbox::Bundle;
 use soilflow_records::{Digest, Time};
 
 use super::context::SourceContext;
@@ -113,7 +114,7 @@ impl Arrival {
     ) -> Result<bool> {
         position.look_again = None;
         let version = Digest::of(&(&self.file, self.stamp));
-        let bundle = self.feed.parts(&self.parts[0]);
+        let bundle = Bundle { main: self.parts[0].clone(), files: self.parts.clone() };
         let is_finished = match guard::admit(&context.farm, &*self.feed, &bundle, version) {
             Err(reason) => Err(Unread::Refused(reason)),
             Ok(_marker) if self.stays_replaced(context.options.now(), position) => Ok(true),
